@@ -56,6 +56,7 @@
 extern crate self as tapeless;
 
 mod conv;
+pub mod data;
 mod dropout;
 mod embedding;
 mod gradcheck;
@@ -65,6 +66,7 @@ mod linear;
 mod norm;
 mod optim;
 mod recurrent;
+pub mod weights;
 
 pub use conv::{
     Conv1d, Conv1dOf, Conv2d, Conv2dOf, Conv3d, Conv3dOf, ConvTranspose2d, ConvTranspose2dOf,
@@ -185,5 +187,5 @@ mod manual {
         )*};
     }
 
-    pages!(attention convolution cuda debugging functions indexing losses modules norms shapes tensors);
+    pages!(attention convolution cuda data debugging functions indexing losses modules norms shapes tensors weights);
 }

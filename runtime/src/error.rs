@@ -54,6 +54,12 @@ pub enum ErrorKind {
     Anomaly,
     /// `gradcheck!` found a gradient that central differences do not confirm.
     GradientMismatch,
+    /// The operating system could not read or write a file.
+    Io,
+    /// A file is truncated, corrupt, ambiguous, past a limit, or in another format.
+    InvalidFile,
+    /// A file is sound, but its tensors are not those of the model.
+    WeightMismatch,
 }
 
 /// The part of a training step that an op ran in.
@@ -136,6 +142,12 @@ impl Blame {
             message: message.into(),
         }))
     }
+}
+
+/// An error of the `tapeless` crate's own, reported against the caller's line.
+#[track_caller]
+pub fn error(op: &'static str, kind: ErrorKind, message: impl Into<String>) -> Error {
+    Blame::caller(op).error(kind, message)
 }
 
 impl Error {

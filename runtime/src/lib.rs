@@ -25,6 +25,7 @@ mod ops;
 mod raw;
 mod rng;
 pub mod shape;
+mod stored;
 mod tensor;
 
 pub use agreement::{SameDevice, SameDtype, SameShape, TensorLike, TensorOf};
@@ -69,6 +70,7 @@ pub mod __private {
         Outcome, Plain, ScalarLoss, Site, Step, Turns, Wrt, sharing_parameters, unguarded,
     };
     pub use crate::debug::gradcheck;
+    pub use crate::error::error;
     pub use crate::expansion::*;
     pub use crate::host_values;
     pub use crate::module::{Conversion, ConvertFrom, InDtype, OnDevice, Retarget};
@@ -77,4 +79,5 @@ pub mod __private {
     pub use crate::ops::normalize::check_groups;
     pub use crate::ops::update::{OptimizerState, UpdateRule};
     pub use crate::shape::{Message, SealedAxis};
+    pub use crate::stored::*;
 }

@@ -2,10 +2,12 @@
 
 mod bodies;
 mod casts;
+mod checkpoints;
 mod classifier;
 mod comparisons;
 mod cuda_kernels;
 mod cuda_runtime;
+mod data;
 mod debugging;
 mod edge_cases;
 mod errors;
@@ -21,5 +23,7 @@ mod pytorch;
 mod randomness;
 mod shapes;
 mod support;
+mod training;
 mod typed_models;
+mod weights;
 mod windows;

@@ -1,0 +1,3 @@
+//! Evaluates, samples from and fine-tunes GPT-2.
+
+fn main() {}

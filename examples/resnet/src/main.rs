@@ -1,0 +1,3 @@
+//! Classifies images with ResNet-18, and fine-tunes it.
+
+fn main() {}

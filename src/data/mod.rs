@@ -1,0 +1,1 @@
+//! Readers for common files, and batches to train on.

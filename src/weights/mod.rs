@@ -1,0 +1,1 @@
+//! Weights in safetensors files, with PyTorch's names and layouts.

@@ -1,0 +1,1 @@
+//! Optimizers, and the tools around them.
