@@ -1,4 +1,4 @@
-//! `Module`, and the walks over its parameters and modes.
+//! `Module`, and the walks over its parameters, modes and state.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -47,17 +47,19 @@ fn visit(definition: &Definition<'_>) -> TokenStream {
         ["path", "visitor", "mode"].map(|name| Ident::new(name, Span::mixed_site()));
     let walker =
         |Field { ty, .. }: &Field<'_>| quote_spanned!(ty.span()=> <#ty as #runtime::Visit>);
-    let shared = definition.each_variant(quote!(*self), quote!(ref), |variant| {
-        let visit = |field: &Field<'_>| {
-            let (walker, binding, name) = (walker(field), &field.binding, field.name());
-            let path = match is_transparent(variant) {
-                true => quote!(#path),
-                false => quote!(#runtime::Path::Field(&#path, #name)),
+    let each_named = |method: TokenStream| {
+        definition.each_variant(quote!(*self), quote!(ref), |variant| {
+            let visit = |field: &Field<'_>| {
+                let (walker, binding, name) = (walker(field), &field.binding, field.name());
+                let path = match is_transparent(variant) {
+                    true => quote!(#path),
+                    false => quote!(#runtime::Path::Field(&#path, #name)),
+                };
+                quote!(#walker::#method(#binding, #path, #visitor);)
             };
-            quote!(#walker::visit(#binding, #path, #visitor);)
-        };
-        walked(variant).map(visit).collect()
-    });
+            walked(variant).map(visit).collect()
+        })
+    };
     let each_mut = |method: TokenStream, argument: &Ident| {
         definition.each_variant(quote!(*self), quote!(ref mut), |variant| {
             let call = |field: &Field<'_>| {
@@ -67,6 +69,8 @@ fn visit(definition: &Definition<'_>) -> TokenStream {
             walked(variant).map(call).collect()
         })
     };
+    let (shared, state) = (each_named(quote!(visit)), each_named(quote!(visit_state)));
+    let restore = each_mut(quote!(restore), &visitor);
     let exclusive = each_mut(quote!(visit_mut), &visitor);
     let set_mode = each_mut(quote!(set_mode), &mode);
     quote! {
@@ -87,6 +91,21 @@ fn visit(definition: &Definition<'_>) -> TokenStream {
 
         fn set_mode(&mut self, #mode: #runtime::Mode) {
             #set_mode
+        }
+
+        fn visit_state(
+            &self,
+            #path: #runtime::Path<'_>,
+            #visitor: &mut dyn ::core::ops::FnMut(#runtime::Path<'_>, #runtime::Held),
+        ) {
+            #state
+        }
+
+        fn restore(
+            &mut self,
+            #visitor: &mut dyn ::core::ops::FnMut() -> ::core::option::Option<#runtime::Held>,
+        ) {
+            #restore
         }
     }
 }

@@ -7,7 +7,7 @@ use half::{bf16, f16};
 
 use super::{Constant, Detach};
 use crate::module::Visit;
-use crate::{Dtype, Error, Rng, Tensor};
+use crate::{Dtype, Error, Tensor};
 
 /// A type through which no gradient can pass, when it is used as `Role` says.
 pub trait GradientFree<Role> {}
@@ -59,7 +59,7 @@ macro_rules! host_values {
 host_values!([](), bool, char, String, f16, bf16, f32, f64);
 host_values!([] u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
 host_values!([] Range<usize>, RangeInclusive<usize>, Range<f64>, std::cmp::Ordering);
-host_values!([] std::time::Duration, std::time::Instant, std::path::PathBuf, Rng, Error);
+host_values!([] std::time::Duration, std::time::Instant, std::path::PathBuf, Error);
 host_values!([T: ?Sized] PhantomData<T>);
 
 #[diagnostic::do_not_recommend]

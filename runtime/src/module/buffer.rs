@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::param::check_replacement;
-use super::{Module, Visit};
+use super::{Module, Path, Visit};
 use crate::error::Blame;
 use crate::shape::Shape;
+use crate::stored::{Held, Untyped};
 use crate::{Device, Dtype, Result, Tensor};
 
 /// A tensor that belongs to a module but is not trained, such as a running mean or a mask.
@@ -33,7 +34,9 @@ impl<S: Shape, E: Dtype, D: Device> Buffer<S, E, D> {
         *current = values.detach();
         Ok(())
     }
+}
 
+impl<S, E, D> Buffer<S, E, D> {
     fn lock(&self) -> MutexGuard<'_, Tensor<S, E, D>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -57,6 +60,17 @@ impl<S: Shape, E: Dtype, D: Device> fmt::Debug for Buffer<S, E, D> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<S, E, D> Visit for Buffer<S, E, D> {}
+impl<S, E, D> Visit for Buffer<S, E, D> {
+    fn visit_state(&self, path: Path<'_>, visitor: &mut dyn FnMut(Path<'_>, Held)) {
+        let values = self.lock().raw().clone();
+        visitor(path, Held::Buffer(Untyped(values)));
+    }
+
+    fn restore(&mut self, next: &mut dyn FnMut() -> Option<Held>) {
+        if let Some(Held::Buffer(Untyped(values))) = next() {
+            *self.lock() = Tensor::from_raw(values);
+        }
+    }
+}
 
 impl<S, E, D> Module for Buffer<S, E, D> {}

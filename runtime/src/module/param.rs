@@ -11,6 +11,7 @@ use crate::executor::Executor;
 use crate::expansion::or_panic;
 use crate::raw::RawTensor;
 use crate::shape::Shape;
+use crate::stored::{Held, Untyped};
 use crate::{Device, Dtype, ErrorKind, Float, Result, Tensor};
 
 /// A tensor that is trained. It dereferences to its [`Tensor`].
@@ -138,6 +139,17 @@ impl<S, E, D> Visit for Param<S, E, D> {
     fn visit_mut<'a>(&'a mut self, visitor: &mut dyn FnMut(ParamMut<'a>)) {
         let (raw, state) = (&mut self.tensor.value.raw, &mut self.state);
         visitor(ParamMut { raw, state });
+    }
+
+    fn visit_state(&self, path: Path<'_>, visitor: &mut dyn FnMut(Path<'_>, Held)) {
+        visitor(path, Held::Parameter(Untyped(self.raw().clone())));
+    }
+
+    fn restore(&mut self, next: &mut dyn FnMut() -> Option<Held>) {
+        if let Some(Held::Parameter(Untyped(values))) = next() {
+            self.tensor.value.raw = values;
+            self.state.revision += 1;
+        }
     }
 }
 

@@ -1,8 +1,9 @@
-//! Walks over the parameters of a module.
+//! Walks over the parameters of a module, and over all its state.
 
 use std::fmt;
 
 use super::{Mode, ParamMut, ParamRef};
+use crate::stored::Held;
 
 /// What a module may hold. A type that is not known to hide no parameter is refused, since a
 /// parameter that the walk missed would never be trained.
@@ -21,6 +22,12 @@ pub trait Visit {
 
     /// Replaces each mode.
     fn set_mode(&mut self, _mode: Mode) {}
+
+    /// Calls `visitor` on each parameter, buffer and generator, in field order.
+    fn visit_state(&self, _path: Path<'_>, _visitor: &mut dyn FnMut(Path<'_>, Held)) {}
+
+    /// Calls `next` for each of those in the same order, and takes what it gives, unchecked.
+    fn restore(&mut self, _next: &mut dyn FnMut() -> Option<Held>) {}
 }
 
 /// Where a parameter sits in a model. It prints as `layers.0.bias`.
@@ -61,6 +68,15 @@ impl<T: Visit> Visit for Option<T> {
     fn set_mode(&mut self, mode: Mode) {
         self.iter_mut().for_each(|inner| inner.set_mode(mode));
     }
+
+    fn visit_state(&self, path: Path<'_>, visitor: &mut dyn FnMut(Path<'_>, Held)) {
+        self.iter()
+            .for_each(|inner| inner.visit_state(path, visitor));
+    }
+
+    fn restore(&mut self, next: &mut dyn FnMut() -> Option<Held>) {
+        self.iter_mut().for_each(|inner| inner.restore(next));
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -75,6 +91,14 @@ impl<T: Visit + ?Sized> Visit for Box<T> {
 
     fn set_mode(&mut self, mode: Mode) {
         T::set_mode(self, mode);
+    }
+
+    fn visit_state(&self, path: Path<'_>, visitor: &mut dyn FnMut(Path<'_>, Held)) {
+        T::visit_state(self, path, visitor);
+    }
+
+    fn restore(&mut self, next: &mut dyn FnMut() -> Option<Held>) {
+        T::restore(self, next);
     }
 }
 
@@ -94,6 +118,16 @@ macro_rules! lists {
 
             fn set_mode(&mut self, mode: Mode) {
                 self.iter_mut().for_each(|item| item.set_mode(mode));
+            }
+
+            fn visit_state(&self, path: Path<'_>, visitor: &mut dyn FnMut(Path<'_>, Held)) {
+                for (position, item) in self.iter().enumerate() {
+                    item.visit_state(Path::Item(&path, position), visitor);
+                }
+            }
+
+            fn restore(&mut self, next: &mut dyn FnMut() -> Option<Held>) {
+                self.iter_mut().for_each(|item| item.restore(next));
             }
         }
     )*};
@@ -118,6 +152,14 @@ macro_rules! tuples {
 
             fn set_mode(&mut self, mode: Mode) {
                 $(self.$position.set_mode(mode);)*
+            }
+
+            fn visit_state(&self, path: Path<'_>, visitor: &mut dyn FnMut(Path<'_>, Held)) {
+                $(self.$position.visit_state(Path::Item(&path, $position), visitor);)*
+            }
+
+            fn restore(&mut self, next: &mut dyn FnMut() -> Option<Held>) {
+                $(self.$position.restore(next);)*
             }
         }
     )*};
