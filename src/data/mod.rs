@@ -1,1 +1,7 @@
-//! Readers for common files, and batches to train on.
+//! Batches, and readers for users' files.
+
+mod batches;
+mod prefetch;
+
+pub use batches::Batches;
+pub use prefetch::Prefetched;

@@ -1,1 +1,3 @@
-//! Readers and batches.
+//! Batches, and the readers of users' files.
+
+mod batches;
