@@ -58,12 +58,12 @@ fn a_bad_file_is_named_with_its_fault() {
         (
             b"<html>",
             &labels,
-            "not an IDX file: it starts with [3c, 68, 74, 6d]",
+            "not a .npy or IDX file: it starts with [3c, 68, 74, 6d]",
         ),
-        (&[0, 0, 0x0d, 3], &labels, "type 0x0d, not unsigned bytes"),
+        (&[0, 0, 0x09, 0, 7], &labels, "type i8, not unsigned bytes"),
         (&images[..9], &labels, "ends inside its header"),
         (&images[..100], &labels, "take 784 bytes, and it has 84"),
-        (&file(&[u32::MAX, 28, 28], &[]), &labels, "cut short"),
+        (&file(&[u32::MAX, 28, 28], &[]), &labels, "the limit"),
         (&file(&[0, 28, 28], &[]), &labels, "no examples"),
         (
             &file(&[1, 28, 28], &[0; 785]),
