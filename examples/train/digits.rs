@@ -1,21 +1,9 @@
 //! The UCI optical digits, whose credit and licence are in `digits.txt`.
 
-use tapeless::Result;
-use tapeless::prelude::*;
+use crate::dataset::{Classes, Dataset, Example, Features};
 
-use crate::Batch;
-
-/// An 8 x 8 image with pixels in `0.0..=1.0`, and the digit that it shows.
-pub struct Example {
-    pub pixels: Vec<f32>,
-    label: u8,
-}
-
-pub type Images<D> = Tensor<shape![Batch, 64], f32, D>;
-pub type Labels<D> = Tensor<shape![Batch], Index<Const<10>>, D>;
-
-/// The examples to train on, and every fifth one to test on.
-pub fn load() -> (Vec<Example>, Vec<Example>) {
+/// Images of 8 x 8 pixels in `0.0..=1.0`. Every fifth one is for testing.
+pub fn load() -> Dataset {
     let (mut train, mut test) = (Vec::new(), Vec::new());
     let rows = include_str!("digits.txt")
         .lines()
@@ -28,29 +16,20 @@ pub fn load() -> (Vec<Example>, Vec<Example>) {
             train.push(example)
         }
     }
-    (train, test)
+    Dataset {
+        train,
+        test,
+        features: Features(64),
+        classes: Classes(10),
+        noun: "digits",
+    }
 }
 
 fn parse(row: &str) -> Option<Example> {
     let (label, pixels) = row.split_once(' ')?;
     let pixel = |digit: char| Some(digit.to_digit(17)? as f32 / 16.0);
     Some(Example {
-        pixels: pixels.chars().map(pixel).collect::<Option<_>>()?,
+        features: pixels.chars().map(pixel).collect::<Option<_>>()?,
         label: label.parse().ok()?,
     })
-}
-
-/// Copies examples to `device`. This is where the labels are checked against their bound.
-pub fn batch<D: Device>(examples: &[Example], device: D) -> Result<(Images<D>, Labels<D>)> {
-    let batch = Batch(examples.len());
-    let pixels: Vec<_> = examples
-        .iter()
-        .flat_map(|example| &example.pixels)
-        .copied()
-        .collect();
-    let labels: Vec<_> = examples.iter().map(|example| example.label).collect();
-    Ok((
-        Tensor::from_slice(&pixels, (batch, Const), device)?,
-        Tensor::from_indices(&labels, (batch,), Const, device)?,
-    ))
 }
