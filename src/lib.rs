@@ -64,7 +64,7 @@ mod kv_cache;
 mod layer;
 mod linear;
 mod norm;
-mod optim;
+pub mod optim;
 mod recurrent;
 pub mod weights;
 
@@ -78,7 +78,7 @@ pub use layer::Layer;
 pub use linear::{Linear, LinearOf};
 pub use norm::{BatchNorm, BatchNormOf, GroupNorm, GroupNormOf};
 pub use norm::{LayerNorm, LayerNormOf, RmsNorm, RmsNormOf};
-pub use optim::{AdamW, Sgd};
+pub use optim::{Adam, AdamW, Ema, LossScale, Optimizer, RmsProp, Schedule, Sgd};
 pub use recurrent::{Gru, GruOf, Lstm, LstmOf};
 /// Derives [`Module`](trait@Module), `Clone` and `Debug` for a struct or an enum.
 ///
@@ -138,6 +138,7 @@ pub use tapeless_macros::Module;
 pub use tapeless_macros::differentiable;
 pub use tapeless_runtime::GraphBatch;
 pub use tapeless_runtime::TensorList;
+pub use tapeless_runtime::{Accumulator, Fan, GradientNorm, Init, ParamGroup, Summary};
 pub use tapeless_runtime::{
     AsTensor, Buffer, Comparable, Cpu, Cuda, Device, Dtype, Element, Error, ErrorKind, Float,
     Gradients, Graph, Index, Integer, MemoryUsage, Module, NestedArray, Number, Operand, Param,
@@ -159,6 +160,7 @@ pub mod prelude {
     pub use crate::shape::Per;
     pub use crate::shape::{Axis, Const, Dim, Dyn, EndsIn, One, Shape, With};
     pub use crate::shape::{Every, Groups, Same, Slid, Strided, Tiles, Ungrouped, Window};
+    pub use crate::{Accumulator, Adam, Ema, LossScale, ParamGroup, RmsProp, Schedule};
     pub use crate::{
         AdamW, Buffer, Cpu, Cuda, Device, Float, Index, Layer, Linear, LinearOf, Module, Param,
         Rng, Sgd, Tensor, bf16, differentiable, dim, f16, no_grad, shape,
@@ -167,6 +169,7 @@ pub mod prelude {
     pub use crate::{Conv1d, Conv1dOf, Conv2d, Conv2dOf, Conv3d, Conv3dOf};
     pub use crate::{ConvTranspose2d, ConvTranspose2dOf};
     pub use crate::{Embedding, EmbeddingOf};
+    pub use crate::{Fan, Init, Summary};
     pub use crate::{KvCache, LayerNorm, LayerNormOf, RmsNorm, RmsNormOf, cached_attention};
 }
 
@@ -187,5 +190,5 @@ mod manual {
         )*};
     }
 
-    pages!(attention convolution cuda data debugging functions indexing losses modules norms shapes tensors weights);
+    pages!(attention convolution cuda data debugging functions indexing losses modules norms shapes tensors training weights);
 }

@@ -17,6 +17,7 @@ mod dtype;
 mod error;
 mod executor;
 mod expansion;
+mod init;
 mod labels;
 #[allow(unsafe_code)]
 mod memory;
@@ -26,6 +27,7 @@ mod raw;
 mod rng;
 pub mod shape;
 mod stored;
+mod summary;
 mod tensor;
 
 pub use agreement::{SameDevice, SameDtype, SameShape, TensorLike, TensorOf};
@@ -36,13 +38,16 @@ pub use device::{Cpu, Cuda, Device};
 pub use dtype::{Comparable, Dtype, Element, Float, Index, Integer, Number};
 pub use error::{Error, ErrorKind, Pass, Result};
 pub use half::{bf16, f16};
+pub use init::{Fan, Init};
 pub use labels::{Labels, PartialLabels};
 pub use memory::MemoryUsage;
 pub use module::Mode;
 pub use module::{Buffer, Gradients, Module, Param, ToDevice, ToDtype};
 pub use ops::concat::TensorList;
 pub use ops::indexing::GraphBatch;
+pub use ops::update::{Accumulator, GradientNorm, ParamGroup};
 pub use rng::Rng;
+pub use summary::Summary;
 pub use tensor::{AsTensor, NestedArray, Operand, Tensor};
 
 /// Calls a macro with the type parameters and positions of each tuple of one to six.
@@ -63,6 +68,7 @@ use for_tuples;
 /// What generated code and the `tapeless` crate call. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use tapeless_kernels::optimizer::Rule as UpdateRule;
     pub use tapeless_kernels::with_elementwise_rules;
 
     pub use crate::autodiff::{
@@ -77,7 +83,7 @@ pub mod __private {
     pub use crate::module::{Mode, ParamMut, ParamRef, Path, Visit};
     pub use crate::ops::dropout::check_dropout;
     pub use crate::ops::normalize::check_groups;
-    pub use crate::ops::update::{OptimizerState, UpdateRule};
+    pub use crate::ops::update::{Averager, OptimizerState, UpdateSettings};
     pub use crate::shape::{Message, SealedAxis};
     pub use crate::stored::*;
 }

@@ -1,7 +1,19 @@
-//! Optimizers. Each updates a parameter in one pass over its memory.
+//! Optimizers, and what goes around them: schedules, loss scaling and weight averaging.
+//!
+//! The types that programs name are also at the root of the crate.
 
-mod adamw;
+mod adam;
+mod ema;
+mod loss_scale;
+mod optimizer;
+mod rms_prop;
+mod schedule;
 mod sgd;
 
-pub use adamw::AdamW;
-pub use sgd::Sgd;
+pub use adam::{Adam, AdamRule, AdamW};
+pub use ema::Ema;
+pub use loss_scale::LossScale;
+pub use optimizer::{Optimizer, Rule};
+pub use rms_prop::{RmsProp, RmsPropRule};
+pub use schedule::Schedule;
+pub use sgd::{Sgd, SgdRule};

@@ -1,62 +1,46 @@
 //! Stochastic gradient descent.
 
-use crate::__private::{OptimizerState, UpdateRule};
-use crate::{Gradients, Module, Result};
+use super::optimizer::{Optimizer, Rule, Sealed};
+use crate::__private::UpdateRule;
 
 /// Stochastic gradient descent, with PyTorch's momentum and weight decay.
-///
-/// For half types it keeps the weights and the velocity in `f32`.
-#[derive(Clone, Debug)]
-pub struct Sgd {
-    /// The step size. A schedule may change it between steps.
-    pub learning_rate: f64,
+pub type Sgd = Optimizer<SgdRule>;
+
+/// The [`Rule`] of [`Sgd`].
+#[derive(Clone, Debug, Default)]
+pub struct SgdRule {
     momentum: f64,
-    weight_decay: f64,
-    state: OptimizerState,
+    nesterov: bool,
 }
 
 impl Sgd {
     /// Descent with no momentum and no weight decay.
     pub fn new(learning_rate: f64) -> Self {
-        Self {
-            learning_rate,
-            momentum: 0.0,
-            weight_decay: 0.0,
-            state: OptimizerState::default(),
-        }
+        Self::with_rule(SgdRule::default(), learning_rate)
     }
 
     /// Sets the share of each step that carries over to the next.
     #[must_use]
-    pub fn momentum(self, momentum: f64) -> Self {
-        Self { momentum, ..self }
+    pub fn momentum(mut self, momentum: f64) -> Self {
+        self.rule.momentum = momentum;
+        self
     }
 
-    /// Sets the multiple of the weights that is added to their gradient.
+    /// Makes the [`momentum`](Self::momentum) Nesterov's, which looks one step ahead.
     #[must_use]
-    pub fn weight_decay(self, weight_decay: f64) -> Self {
-        Self {
-            weight_decay,
-            ..self
-        }
+    pub fn nesterov(mut self) -> Self {
+        self.rule.nesterov = true;
+        self
     }
+}
 
-    /// Updates each parameter of `model` that has a gradient and is not frozen.
-    ///
-    /// # Errors
-    /// If the gradients are another model's, a setting is negative or not finite, or memory runs
-    /// out. No weight has changed then.
-    #[track_caller]
-    pub fn step<M: Module + ?Sized>(
-        &mut self,
-        model: &mut M,
-        gradients: &Gradients<M>,
-    ) -> Result<()> {
-        let rule = UpdateRule::Sgd {
-            learning_rate: self.learning_rate,
-            momentum: self.momentum,
-            weight_decay: self.weight_decay,
-        };
-        self.state.step(rule, model, gradients)
+impl Rule for SgdRule {}
+
+impl Sealed for SgdRule {
+    const STEP: &'static str = "Sgd::step";
+
+    fn formula(&self) -> UpdateRule {
+        let Self { momentum, nesterov } = *self;
+        UpdateRule::Sgd { momentum, nesterov }
     }
 }

@@ -1,6 +1,6 @@
 //! Optimizer updates on the CPU.
 
-use super::{AdamW, Sgd, Trained};
+use super::{Rule, Update};
 use crate::Output;
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
@@ -8,90 +8,131 @@ use crate::cpu::scratch::{Scratch, TILE, tiles};
 use crate::cpu::sink::{Sink, share_out};
 use crate::cpu::source::Source;
 
-pub(super) fn sgd(launch: Sgd<'_>, isa: Isa) {
-    with_compute!(launch.parameter.weights.dtype, T => sgd_as::<T>(launch, isa));
+pub(super) fn run(launch: Update<'_>, isa: Isa) {
+    with_compute!(launch.weights.dtype, T => run_as::<T>(launch, isa));
 }
 
-pub(super) fn adamw(launch: AdamW<'_>, isa: Isa) {
-    with_compute!(launch.parameter.weights.dtype, T => adamw_as::<T>(launch, isa));
-}
-
-fn sgd_as<T: Compute>(launch: Sgd<'_>, isa: Isa) {
-    let [rate, momentum, decay] =
-        [launch.learning_rate, launch.momentum, launch.weight_decay].map(T::rounded);
-    // Skipped at zero, where it would turn an infinite weight into NaN.
-    let decayed = move |weight: T, gradient: T| match decay == T::ZERO {
-        true => gradient,
-        false => gradient + decay * weight,
-    };
-    match launch.velocity {
-        None => update(isa, launch.parameter, [], move |weight, gradient, []| {
-            (weight - rate * decayed(weight, gradient), [])
+fn run_as<T: Compute>(launch: Update<'_>, isa: Isa) {
+    let rate = T::rounded(launch.learning_rate);
+    match launch.rule {
+        Rule::Sgd { momentum: 0.0, .. } => update(isa, launch, move |weight: T, gradient, []| {
+            (weight - rate * gradient, [])
         }),
-        Some(velocity) => update(
-            isa,
-            launch.parameter,
-            [velocity],
-            move |weight, gradient, [velocity]| {
-                let velocity = momentum * velocity + decayed(weight, gradient);
-                (weight - rate * velocity, [velocity])
-            },
-        ),
+        Rule::Sgd { momentum, nesterov } => {
+            let momentum = T::rounded(momentum);
+            update(isa, launch, move |weight: T, gradient, [velocity]| {
+                let velocity = momentum * velocity + gradient;
+                let ahead = gradient + momentum * velocity;
+                let direction = if nesterov { ahead } else { velocity };
+                (weight - rate * direction, [velocity])
+            });
+        }
+        Rule::Adam { betas, epsilon, .. } => {
+            let [shrink, step_size, unbias, gain1, gain2, beta2, epsilon] =
+                launch.adam_coefficients(betas, epsilon).map(T::rounded);
+            update(isa, launch, move |weight: T, gradient, [first, second]| {
+                let first = first + gain1 * (gradient - first);
+                let second = beta2 * second + gain2 * gradient * gradient;
+                let direction = first / (second.sqrt() * unbias + epsilon);
+                (weight * shrink - step_size * direction, [first, second])
+            });
+        }
+        Rule::RmsProp {
+            alpha,
+            epsilon,
+            momentum,
+            centered,
+        } => {
+            let coefficients = [launch.learning_rate, alpha, 1.0 - alpha, epsilon, momentum];
+            let run = match (momentum != 0.0, centered) {
+                (false, false) => rms_prop::<T, 1, false>,
+                (true, false) => rms_prop::<T, 2, false>,
+                (false, true) => rms_prop::<T, 2, true>,
+                (true, true) => rms_prop::<T, 3, true>,
+            };
+            run(isa, launch, coefficients.map(T::rounded));
+        }
     }
 }
 
-fn adamw_as<T: Compute>(launch: AdamW<'_>, isa: Isa) {
-    let [shrink, step_size, unbias, gain1, gain2, beta2, epsilon] =
-        launch.coefficients().map(T::rounded);
-    let moments = [launch.first_moment, launch.second_moment];
-    update(
-        isa,
-        launch.parameter,
-        moments,
-        move |weight: T, gradient, [first, second]| {
-            let first = first + gain1 * (gradient - first);
-            let second = beta2 * second + gain2 * gradient * gradient;
-            let direction = first / (second.sqrt() * unbias + epsilon);
-            (weight * shrink - step_size * direction, [first, second])
-        },
-    );
+fn rms_prop<T: Compute, const N: usize, const CENTERED: bool>(
+    isa: Isa,
+    launch: Update<'_>,
+    [rate, alpha, gain, epsilon, momentum]: [T; 5],
+) {
+    let rule = move |weight: T, gradient: T, mut moments: [T; N]| {
+        moments[0] = alpha * moments[0] + gain * gradient * gradient;
+        let mut variance = moments[0];
+        if CENTERED {
+            let mean = moments[N - 1] + gain * (gradient - moments[N - 1]);
+            (moments[N - 1], variance) = (mean, variance - mean * mean);
+            // Under a steady gradient, rounding takes the difference below zero.
+            variance = if variance < T::ZERO {
+                T::ZERO
+            } else {
+                variance
+            };
+        }
+        let mut direction = gradient / (variance.sqrt() + epsilon);
+        if let Some(velocity) = moments[1..N - usize::from(CENTERED)].first_mut() {
+            *velocity = momentum * *velocity + direction;
+            direction = *velocity;
+        }
+        (weight - rate * direction, moments)
+    };
+    update(isa, launch, rule);
 }
 
-/// Applies `rule`, from a weight, its gradient and its state to the new weight and state.
+/// Applies `rule`, from a weight, its gradient and its moments to the new weight and moments.
 fn update<T: Compute, const N: usize>(
     isa: Isa,
-    parameter: Trained<'_>,
-    state: [Output<'_>; N],
+    launch: Update<'_>,
     rule: impl Fn(T, T, [T; N]) -> (T, [T; N]) + Copy + Sync,
 ) {
-    let Trained {
+    let decay = T::rounded(launch.coupled_decay());
+    let Update {
         mut weights,
         master,
+        mut moments,
         gradient,
-    } = parameter;
-    assert_eq!(gradient.dtype, weights.dtype);
+        ..
+    } = launch;
     assert_eq!(
         master.is_some(),
         weights.dtype != T::DTYPE,
         "only half types have a master"
     );
-    let count = gradient.layout.sizes.count();
+    let count = gradient.values.layout.sizes.count();
     assert_eq!(Sink::new(&mut weights).len(), count);
     if count == 0 {
         return;
     }
+    let device_factor = gradient.device_factor.map_or(1.0, |one| one.host()[0]);
+    let factor = T::rounded(gradient.factor * device_factor);
+    let rule = move |weight: T, gradient: T, moments| {
+        let gradient = factor * gradient;
+        // Skipped at zero, where it would turn an infinite weight into NaN.
+        let decayed = match decay == T::ZERO {
+            true => gradient,
+            false => gradient + decay * weight,
+        };
+        rule(weight, decayed, moments)
+    };
+
     let (exact, rounded) = match master {
         Some(master) => (exactly::<T>(master, count), Some(Sink::new(&mut weights))),
         None => (exactly(weights, count), None),
     };
-    let state = state.map(|output| exactly::<T>(output, count));
-    let gradient = Source::new(gradient);
+    let moments: [_; N] = std::array::from_fn(|kind| {
+        exactly::<T>(moments[kind].take().expect("the rule keeps it"), count)
+    });
+    let gradient = Source::new(gradient.values);
     let nanoseconds = count * (1 + N) / 6;
     share_out(
-        &mut ((exact, rounded), state),
+        &mut ((exact, rounded), moments),
         count,
         nanoseconds,
-        |part, ((exact, rounded), state)| {
+        |part, ((exact, rounded), moments)| {
             let mut spare = Scratch::new(TILE);
             for tile in tiles(0..part.len(), TILE) {
                 let gradient = gradient.read(
@@ -100,10 +141,10 @@ fn update<T: Compute, const N: usize>(
                     &mut spare,
                 );
                 let weights = &mut exact[tile.clone()];
-                let state = state.each_mut().map(|values| &mut values[tile.clone()]);
+                let moments = moments.each_mut().map(|values| &mut values[tile.clone()]);
                 isa.run(
                     #[inline(always)]
-                    |_| apply(weights, gradient, state, rule),
+                    |_| apply(weights, gradient, moments, rule),
                 );
                 if let Some(rounded) = rounded {
                     rounded.write(isa, tile.start, weights);
@@ -124,16 +165,16 @@ fn exactly<T: Compute>(output: Output<'_>, count: usize) -> &mut [T] {
 fn apply<T: Compute, const N: usize>(
     weights: &mut [T],
     gradient: &[T],
-    mut state: [&mut [T]; N],
+    mut moments: [&mut [T]; N],
     rule: impl Fn(T, T, [T; N]) -> (T, [T; N]),
 ) {
     let len = weights.len();
-    assert!(gradient.len() == len && state.iter().all(|values| values.len() == len));
+    assert!(gradient.len() == len && moments.iter().all(|values| values.len() == len));
     for index in 0..len {
-        let before = std::array::from_fn(|kind| state[kind][index]);
+        let before = std::array::from_fn(|kind| moments[kind][index]);
         let (weight, after) = rule(weights[index], gradient[index], before);
         weights[index] = weight;
-        for (values, value) in state.iter_mut().zip(after) {
+        for (values, value) in moments.iter_mut().zip(after) {
             // A decaying average would stick at a subnormal number, and slow every later step.
             values[index] = if value.abs() < T::MIN_POSITIVE {
                 T::ZERO

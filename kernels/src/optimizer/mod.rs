@@ -1,6 +1,6 @@
 //! Optimizer updates, each in one pass over a parameter. The formulas are PyTorch's.
 //!
-//! A moment or velocity that falls below the smallest normal number is stored as zero.
+//! A moment that falls below the smallest normal number is stored as zero.
 
 mod cpu;
 mod cuda;
@@ -11,83 +11,127 @@ use crate::cpu::isa::Isa;
 use crate::cuda::{Failed, Gpu};
 use crate::{Input, Kernel, Output};
 
-/// A parameter to update in place, and its gradient.
+/// The most running averages that a [`Rule`] keeps for a weight.
+pub const MOST_MOMENTS: usize = 3;
+
+/// How a gradient moves a weight.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    /// Stochastic gradient descent.
+    Sgd {
+        /// The share of the velocity that carries over.
+        momentum: f64,
+        /// Whether the step looks ahead along the velocity.
+        nesterov: bool,
+    },
+    /// Adam.
+    Adam {
+        /// The share of each moment that carries over.
+        betas: (f64, f64),
+        /// Added to the denominator.
+        epsilon: f64,
+        /// Whether weight decay shrinks the weights, and stays out of the gradient.
+        decoupled: bool,
+    },
+    /// RMSprop.
+    RmsProp {
+        /// The share of the running means that carries over.
+        alpha: f64,
+        /// Added to the denominator.
+        epsilon: f64,
+        /// The share of the velocity that carries over.
+        momentum: f64,
+        /// Whether it divides by the deviation of the gradient, not by its root mean square.
+        centered: bool,
+    },
+}
+
+impl Rule {
+    /// Descent with no momentum.
+    pub const PLAIN: Self = Self::Sgd {
+        momentum: 0.0,
+        nesterov: false,
+    };
+
+    /// PyTorch's names for the running averages that it keeps, in the order that it takes them.
+    pub fn moments(self) -> &'static [&'static str] {
+        match self {
+            Self::Sgd { momentum: 0.0, .. } => &[],
+            Self::Sgd { .. } => &["momentum_buffer"],
+            Self::Adam { .. } => &["exp_avg", "exp_avg_sq"],
+            Self::RmsProp {
+                momentum, centered, ..
+            } => match (momentum != 0.0, centered) {
+                (false, false) => &["square_avg"],
+                (true, false) => &["square_avg", "momentum_buffer"],
+                (false, true) => &["square_avg", "grad_avg"],
+                (true, true) => &["square_avg", "momentum_buffer", "grad_avg"],
+            },
+        }
+    }
+}
+
+/// A gradient, and the numbers that it is multiplied by as it is read.
+#[derive(Clone, Copy, Debug)]
+pub struct Gradient<'a> {
+    /// Contiguous, in any float dtype.
+    pub values: Input<'a>,
+    /// A factor that the host knows.
+    pub factor: f64,
+    /// Another, as one `F64` on the device.
+    pub device_factor: Option<Input<'a>>,
+}
+
+/// One step of an optimizer on one parameter, in place.
 #[derive(Debug)]
-pub struct Trained<'a> {
+pub struct Update<'a> {
     /// Any float dtype.
     pub weights: Output<'a>,
     /// For half types only: the weights as `F32`. The update applies here and is rounded from here.
     pub master: Option<Output<'a>>,
-    /// Contiguous, in the weights' dtype.
-    pub gradient: Input<'a>,
-}
-
-/// One step of stochastic gradient descent.
-#[derive(Debug)]
-pub struct Sgd<'a> {
-    /// What to update.
-    pub parameter: Trained<'a>,
-    /// In the compute dtype, zero at first. Absent without momentum.
-    pub velocity: Option<Output<'a>>,
-    /// The step size.
-    pub learning_rate: f64,
-    /// The share of the velocity that carries over.
-    pub momentum: f64,
-    /// This multiple of the weights is added to the gradient.
-    pub weight_decay: f64,
-}
-
-impl Kernel for Sgd<'_> {
-    fn run_on_cpu(self) {
-        cpu::sgd(self, Isa::best());
-    }
-
-    fn run_on_cuda(self, gpu: &mut dyn Gpu) -> Result<(), Failed> {
-        cuda::sgd(self, gpu)
-    }
-}
-
-/// One step of Adam with decoupled weight decay.
-#[derive(Debug)]
-pub struct AdamW<'a> {
-    /// What to update.
-    pub parameter: Trained<'a>,
-    /// The running mean of the gradient, in the compute dtype, zero at first.
-    pub first_moment: Output<'a>,
-    /// The running mean of its square, likewise.
-    pub second_moment: Output<'a>,
+    /// First the [`Rule::moments`], in the compute dtype and zero at first. The rest are absent.
+    pub moments: [Option<Output<'a>>; MOST_MOMENTS],
+    /// What to descend along.
+    pub gradient: Gradient<'a>,
+    /// The formula.
+    pub rule: Rule,
     /// The number of this step, from 1.
     pub step: u64,
     /// The step size.
     pub learning_rate: f64,
-    /// The share of each moment that carries over.
-    pub betas: (f64, f64),
-    /// Added to the denominator.
-    pub epsilon: f64,
-    /// The weights shrink by this share times the learning rate.
+    /// This multiple of the weights is added to the gradient, unless the rule is decoupled.
     pub weight_decay: f64,
 }
 
-impl AdamW<'_> {
-    /// What is the same for every element of this step.
-    fn coefficients(&self) -> [f64; 7] {
+impl Update<'_> {
+    /// The multiple of the weights that is added to the gradient.
+    fn coupled_decay(&self) -> f64 {
+        match self.rule {
+            Rule::Adam {
+                decoupled: true, ..
+            } => 0.0,
+            _ => self.weight_decay,
+        }
+    }
+
+    /// What is the same for every element of a step of Adam.
+    fn adam_coefficients(&self, (beta1, beta2): (f64, f64), epsilon: f64) -> [f64; 7] {
         assert!(self.step > 0, "steps count from 1");
-        let (beta1, beta2) = self.betas;
         let correction = |beta: f64| 1.0 - beta.powf(self.step as f64);
-        let shrink = 1.0 - self.learning_rate * self.weight_decay;
+        let shrink = 1.0 - self.learning_rate * (self.weight_decay - self.coupled_decay());
         let step_size = self.learning_rate / correction(beta1);
         let unbias = correction(beta2).sqrt().recip();
         let (gain1, gain2) = (1.0 - beta1, 1.0 - beta2);
-        [shrink, step_size, unbias, gain1, gain2, beta2, self.epsilon]
+        [shrink, step_size, unbias, gain1, gain2, beta2, epsilon]
     }
 }
 
-impl Kernel for AdamW<'_> {
+impl Kernel for Update<'_> {
     fn run_on_cpu(self) {
-        cpu::adamw(self, Isa::best());
+        cpu::run(self, Isa::best());
     }
 
     fn run_on_cuda(self, gpu: &mut dyn Gpu) -> Result<(), Failed> {
-        cuda::adamw(self, gpu)
+        cuda::run(self, gpu)
     }
 }

@@ -1,13 +1,16 @@
+constexpr bool NESTEROV = FLAG;
+
 struct Parameters {
     Trained parameter;
-    Word<Real> rate, momentum, decay;
+    Word<Real> rate, momentum;
 };
 
 extern "C" __global__ void sgd(const Parameters p) {
     p.parameter.update([&](Real& weight, Real direction, Real* velocity) {
-        // Skipped at zero, where it would turn an infinite weight into NaN.
-        if (p.decay != 0) direction += p.decay * weight;
-        if (STATES == 1) direction = *velocity = p.momentum * *velocity + direction;
+        if (MOMENTS == 1) {
+            *velocity = p.momentum * *velocity + direction;
+            direction = NESTEROV ? direction + p.momentum * *velocity : *velocity;
+        }
         weight -= p.rate * direction;
     });
 }

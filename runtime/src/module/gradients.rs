@@ -5,14 +5,17 @@ use std::marker::PhantomData;
 
 use super::ParamId;
 use crate::error::Blame;
+use crate::ops::update::Factor;
 use crate::raw::RawTensor;
 use crate::shape::Shape;
 use crate::{Device, Error, ErrorKind, Float, Param, Result, Tensor};
 
 /// The gradient of each parameter of one module of type `M`.
 pub struct Gradients<M: ?Sized> {
-    /// One entry per parameter, in field order.
+    /// One entry per parameter, in field order. A half type's may have been widened to `f32`.
     pub(crate) entries: Vec<(ParamId, Option<RawTensor>)>,
+    /// What each entry has yet to be multiplied by.
+    pub(crate) factor: Factor,
     module: PhantomData<fn(&M)>,
 }
 
@@ -20,12 +23,16 @@ impl<M: ?Sized> Gradients<M> {
     pub(crate) fn new(entries: Vec<(ParamId, Option<RawTensor>)>) -> Self {
         Self {
             entries,
+            factor: Factor::ONE,
             module: PhantomData,
         }
     }
 
     /// The gradient of one parameter. It is `None` if the parameter was frozen, or if the result
     /// did not depend on it.
+    ///
+    /// After clipping, unscaling or accumulation, this is a copy rounded to the parameter's dtype.
+    /// An optimizer reads the gradient without that rounding.
     ///
     /// # Errors
     /// If the parameter belongs to another module than the one that was differentiated.
@@ -34,10 +41,20 @@ impl<M: ?Sized> Gradients<M> {
         &self,
         parameter: &Param<S, E, D>,
     ) -> Result<Option<Tensor<S, E, D>>> {
-        match self.entries.iter().find(|(id, _)| *id == parameter.id()) {
-            Some((_, gradient)) => Ok(gradient.clone().map(Tensor::from_raw)),
-            None => Err(Self::foreign(Blame::caller("Gradients::get"))),
-        }
+        let blame = Blame::caller("Gradients::get");
+        let entry = self.entries.iter().find(|(id, _)| *id == parameter.id());
+        let (_, stored) = entry.ok_or_else(|| Self::foreign(blame))?;
+        let applied = |stored| self.factor.applied(stored, E::DTYPE, blame);
+        Ok(stored
+            .as_ref()
+            .map(applied)
+            .transpose()?
+            .map(Tensor::from_raw))
+    }
+
+    /// The parameters, in field order.
+    pub(crate) fn ids(&self) -> impl Iterator<Item = ParamId> {
+        self.entries.iter().map(|&(id, _)| id)
     }
 
     pub(crate) fn foreign(blame: Blame) -> Error {
@@ -51,7 +68,10 @@ impl<M: ?Sized> Gradients<M> {
 
 impl<M: ?Sized> Clone for Gradients<M> {
     fn clone(&self) -> Self {
-        Self::new(self.entries.clone())
+        Self {
+            factor: self.factor.clone(),
+            ..Self::new(self.entries.clone())
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod faults;
 mod memory;
 #[cfg(target_os = "linux")]
 mod opening;
+mod recipe;
 mod training;
 mod user_kernels;
 

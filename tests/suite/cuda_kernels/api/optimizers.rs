@@ -22,16 +22,18 @@ fn steps<E: Float, D: Device>(record: &mut Record, device: D) -> Outcome {
         let mut plain = Sgd::new(0.1);
         let mut with_momentum = Sgd::new(0.1).momentum(0.9).weight_decay(0.01);
         let mut adamw = AdamW::new(0.01).weight_decay(0.1);
+        let mut rms_prop = RmsProp::new(0.01).momentum(0.5).centered();
         let mut weights = Param::new(case.block::<E, D>(0, device)?);
-        let mut models = [(); 3].map(|()| weights.clone());
+        let mut models = [(); 4].map(|()| weights.clone());
         for step in 1..4 {
             let slopes = case.block(step, device)?;
             let gradients =
                 |model: &_| loss::value_and_grad(model, &slopes).map(|(_, gradients)| gradients);
-            let [first, second, third] = &mut models;
+            let [first, second, third, fourth] = &mut models;
             plain.step(first, &gradients(first)?)?;
             with_momentum.step(second, &gradients(second)?)?;
             adamw.step(third, &gradients(third)?)?;
+            rms_prop.step(fourth, &gradients(fourth)?)?;
             for (optimizer, model) in models.iter().enumerate() {
                 record.note((len, step, optimizer), Exactly, model);
             }

@@ -4,7 +4,7 @@ use tapeless::{bf16, f16};
 use tapeless_kernels::copy::{Convert, Fill};
 use tapeless_kernels::cross_entropy::{CrossEntropy, CrossEntropyBackward};
 use tapeless_kernels::elementwise::{Compiled, Elementwise, Formula, Point};
-use tapeless_kernels::optimizer::{AdamW, Sgd, Trained};
+use tapeless_kernels::optimizer::{Gradient, Rule, Update};
 use tapeless_kernels::random::{Distribution, Sample, blocks_for};
 use tapeless_kernels::reduce::{Extreme, FindExtreme, PlaceAtExtreme, Sum};
 use tapeless_kernels::softmax::{Scale, Softmax, SoftmaxBackward};
@@ -259,40 +259,46 @@ fn cross_entropy(bench: &mut Bench, dtype: DType, sizes: [usize; 3]) -> Vec<Oper
 fn optimizers(bench: &mut Bench, dtype: DType, sizes: [usize; 3]) -> Vec<Operand> {
     let (layout, compute) = (contiguous(&sizes), dtype.compute());
     let gradient = bench.operand(dtype, layout, other_sample);
+    let factor = bench.operand(DType::F64, contiguous(&[]), |_| 0.5);
     let mut weights = bench.operand(dtype, layout, sample);
     let mut master = (dtype != compute).then(|| bench.operand(compute, layout, sample));
-    let [mut first, mut second] =
-        [(); 2].map(|()| bench.operand(compute, layout, |back| sample(back).abs()));
-    for states in 0..3 {
-        let parameter = Trained {
+    let mut moments = [(); 3].map(|()| bench.operand(compute, layout, |back| sample(back).abs()));
+    let (momentum, epsilon) = (0.9, 1e-8);
+    let rules = [
+        Rule::PLAIN,
+        Rule::Adam {
+            betas: (0.9, 0.99),
+            epsilon,
+            decoupled: true,
+        },
+        Rule::RmsProp {
+            alpha: 0.99,
+            epsilon,
+            momentum,
+            centered: true,
+        },
+        Rule::Sgd {
+            momentum,
+            nesterov: true,
+        },
+    ];
+    for rule in rules {
+        bench.run(Update {
             weights: weights.output(),
             master: master.as_mut().map(Operand::output),
-            gradient: gradient.input(),
-        };
-        let (learning_rate, weight_decay) = (0.1, 0.01);
-        if states < 2 {
-            let velocity = (states == 1).then(|| first.output());
-            bench.run(Sgd {
-                parameter,
-                velocity,
-                learning_rate,
-                momentum: 0.9,
-                weight_decay,
-            });
-        } else {
-            bench.run(AdamW {
-                parameter,
-                first_moment: first.output(),
-                second_moment: second.output(),
-                step: 3,
-                learning_rate,
-                betas: (0.9, 0.99),
-                epsilon: 1e-8,
-                weight_decay,
-            });
-        }
+            moments: moments.each_mut().map(|moment| Some(moment.output())),
+            gradient: Gradient {
+                values: gradient.input(),
+                factor: 3.0,
+                device_factor: Some(factor.input()),
+            },
+            rule,
+            step: 3,
+            learning_rate: 0.1,
+            weight_decay: 0.01,
+        });
     }
-    [weights, first, second].into_iter().chain(master).collect()
+    [weights].into_iter().chain(moments).chain(master).collect()
 }
 
 fn samples(bench: &mut Bench, dtype: DType, sizes: [usize; 3]) -> Vec<Operand> {

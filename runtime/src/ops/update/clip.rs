@@ -1,0 +1,190 @@
+//! The norm of a module's gradients, and clipping.
+
+use std::fmt;
+
+use tapeless_kernels::reduce::{Sum, SumAround, Term};
+use tapeless_kernels::{AxisSet, DType, Sizes};
+
+use super::{Factor, check_below};
+use crate::device::RawDevice;
+use crate::error::Blame;
+use crate::executor::Executor;
+use crate::module::ParamId;
+use crate::ops::formula::{Several, formula};
+use crate::raw::RawTensor;
+use crate::tensor::{read, transfer};
+use crate::{ErrorKind, Gradients, Result};
+
+/// The Euclidean norm of all of a module's gradients. It stays on their device until it is read.
+#[derive(Clone)]
+pub struct GradientNorm(RawTensor);
+
+impl GradientNorm {
+    /// The value. On a GPU, this waits for the backward pass to finish.
+    #[track_caller]
+    pub fn item(&self) -> Result<f64> {
+        read(&self.0, Blame::caller("GradientNorm::item"), |bytes| {
+            *bytemuck::from_bytes(bytes)
+        })
+    }
+}
+
+impl fmt::Debug for GradientNorm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "GradientNorm<{:?}>", self.0.device())
+    }
+}
+
+impl<M: ?Sized> Gradients<M> {
+    /// The Euclidean norm of all the gradients together. It is not finite if any of them is not.
+    #[track_caller]
+    pub fn norm(&self) -> Result<GradientNorm> {
+        let blame = Blame::caller("Gradients::norm");
+        norm(&self.entries, &self.factor, blame).map(GradientNorm)
+    }
+
+    /// Scales all the gradients down, if their [`norm`](Self::norm) is above `limit`, and returns
+    /// the norm that they had. This is PyTorch's `clip_grad_norm_`.
+    ///
+    /// It reads each gradient once, writes none, and does not wait for a GPU.
+    ///
+    /// # Errors
+    /// If `limit` is not above zero, or memory runs out. The gradients are unchanged then.
+    #[track_caller]
+    pub fn clip_norm(&mut self, limit: f64) -> Result<GradientNorm> {
+        let blame = Blame::caller("Gradients::clip_norm");
+        clip_norm(&self.entries, &mut self.factor, limit, blame).map(GradientNorm)
+    }
+
+    /// Holds each element within `±limit`. This is PyTorch's `clip_grad_value_`.
+    ///
+    /// # Errors
+    /// If `limit` is not above zero, or memory runs out. The gradients are unchanged then.
+    #[track_caller]
+    pub fn clip_values(&mut self, limit: f64) -> Result<()> {
+        let blame = Blame::caller("Gradients::clip_values");
+        *self = Self::new(clip_values(&self.entries, &self.factor, limit, blame)?);
+        Ok(())
+    }
+
+    /// Multiplies every gradient by `factor`, with no pass over memory.
+    ///
+    /// # Errors
+    /// If `factor` is not finite.
+    #[track_caller]
+    pub fn scale(&mut self, factor: f64) -> Result<()> {
+        let blame = Blame::caller("Gradients::scale");
+        check_below("size of the factor", factor.abs(), f64::INFINITY, blame)?;
+        self.factor.host *= factor;
+        Ok(())
+    }
+}
+
+type Entry = (ParamId, Option<RawTensor>);
+
+/// How many sums one launch adds up.
+const TERMS: usize = 8;
+
+formula! {
+    Total(a, b, c, d, e, f, g, h;) -> 1 { [a + b + c + d + e + f + g + h] }
+}
+
+formula! {
+    Root(squares, factor;) -> 1 { [squares.sqrt() * factor.abs()] }
+}
+
+formula! {
+    /// The factor after clipping. A norm of NaN spreads to every gradient, as in PyTorch.
+    Clipped(norm, factor; limit) -> 1 {
+        let share = limit / (norm + 1e-6);
+        [share.gt(1.0).select(factor, factor * share)]
+    }
+}
+
+fn norm(entries: &[Entry], factor: &Factor, blame: Blame) -> Result<RawTensor> {
+    let present = entries.iter().filter_map(|(_, values)| values.as_ref());
+    // The largest gradient's device has the most to lose by waiting for another.
+    let largest = present.clone().max_by_key(|values| values.sizes().count());
+    let on = Executor::new(largest.map_or(RawDevice::Cpu, RawTensor::device), blame);
+    let mut zero = None;
+    let mut sums = vec![on.filled(Sizes::default(), DType::F64, 0.0)?];
+    for values in present {
+        sums.push(transfer(&sum_of_squares(values, &mut zero, blame)?, &on)?);
+        if sums.len() == TERMS {
+            sums = vec![total(&on, &sums)?];
+        }
+    }
+    let operands = [Some(&total(&on, &sums)?), Some(&factor.scalar(&on)?)];
+    let [norm] = Root::evaluate(&on, operands, [], [DType::F64])?;
+    Ok(norm)
+}
+
+fn total(on: &Executor, sums: &[RawTensor]) -> Result<RawTensor> {
+    let terms = std::array::from_fn(|position| sums.get(position));
+    let [total] = Total::evaluate(on, terms, [], [DType::F64])?;
+    Ok(total)
+}
+
+/// `zero` keeps the centre of the sum for the next gradient, which is usually of the same kind.
+fn sum_of_squares(
+    values: &RawTensor,
+    zero: &mut Option<RawTensor>,
+    blame: Blame,
+) -> Result<RawTensor> {
+    let (on, dtype) = (
+        Executor::new(values.device(), blame),
+        values.dtype().compute(),
+    );
+    let centre = match zero {
+        Some(zero) if zero.device() == on.device && zero.dtype() == dtype => zero,
+        _ => zero.insert(on.filled(Sizes::default(), dtype, 0.0)?),
+    };
+    let mut result = on.allocate(Sizes::default(), DType::F64)?;
+    on.launch(SumAround {
+        sum: Sum {
+            input: values.input(),
+            axes: AxisSet::all(values.sizes().len()),
+            divisor: 1.0,
+            output: result.output(),
+        },
+        term: Term::Square,
+        centres: centre.input(),
+    })?;
+    Ok(result.written())
+}
+
+fn check_limit(limit: f64, blame: Blame) -> Result<()> {
+    if limit > 0.0 {
+        return Ok(());
+    }
+    let message = format!("the limit is {limit}, but must be above 0");
+    Err(blame.error(ErrorKind::InvalidArgument, message))
+}
+
+fn clip_norm(
+    entries: &[Entry],
+    factor: &mut Factor,
+    limit: f64,
+    blame: Blame,
+) -> Result<RawTensor> {
+    check_limit(limit, blame)?;
+    let norm = norm(entries, factor, blame)?;
+    let on = Executor::new(norm.device(), blame);
+    let operands = [Some(&norm), Some(&factor.scalar(&on)?)];
+    let [clipped] = Clipped::evaluate(&on, operands, [limit], [DType::F64])?;
+    *factor = Factor {
+        host: 1.0,
+        device: Some(clipped),
+    };
+    Ok(norm)
+}
+
+fn clip_values(entries: &[Entry], factor: &Factor, limit: f64, blame: Blame) -> Result<Vec<Entry>> {
+    check_limit(limit, blame)?;
+    let clip = |values: &RawTensor| {
+        let on = Executor::new(values.device(), blame);
+        factor.applied_within(&on, values, limit, values.dtype().compute())
+    };
+    let entry = |(id, values): &Entry| Ok((*id, values.as_ref().map(clip).transpose()?));
+    entries.iter().map(entry).collect()
+}
