@@ -40,6 +40,8 @@ pub struct Pullback<'a> {
 pub struct Share<'a> {
     /// The node that uses it.
     pub user: usize,
+    /// Which of that node's operands it is.
+    pub position: usize,
     /// The operands of that node.
     pub operands: Vec<usize>,
     pub rule: &'a Rule,
@@ -115,12 +117,13 @@ fn shares<'a>(graph: &Graph<'_>, group: &Group<'a>) -> Vec<Vec<Share<'a>>> {
         if user + 1 < group.nodes.len() && shares[user].is_empty() {
             continue;
         }
-        for (&operand, formula) in operands.iter().zip(&rule.gradients) {
+        for (position, (&operand, formula)) in operands.iter().zip(&rule.gradients).enumerate() {
             if let Some(formula) = formula
                 && !is_host(graph, &group.nodes[operand])
             {
                 shares[operand].push(Share {
                     user,
+                    position,
                     operands: operands.clone(),
                     rule,
                     formula,

@@ -10,7 +10,6 @@ pub struct Rule {
     pub name: Ident,
     is_operator: bool,
     operands: Vec<Ident>,
-    pub value: Formula,
     /// One per operand, absent where there is no gradient.
     pub gradients: Vec<Option<Formula>>,
 }
@@ -117,7 +116,8 @@ impl Parse for Rule {
         parenthesized!(operands in input);
         let operands = operands.parse_terminated(Ident::parse, Token![,])?;
         input.parse::<Token![=]>()?;
-        let value = input.parse()?;
+        // Generated code calls the runtime's function for the value.
+        input.parse::<Formula>()?;
         input.parse::<Token![,]>()?;
         let gradients;
         syn::bracketed!(gradients in input);
@@ -129,7 +129,6 @@ impl Parse for Rule {
             name,
             is_operator: class == "operator",
             operands: operands.into_iter().collect(),
-            value,
             gradients: gradients
                 .parse_terminated(gradient, Token![,])?
                 .into_iter()

@@ -83,6 +83,12 @@ impl Emitter<'_> {
             true => (self.declare_marker(id), self.marker(id)),
             false => (TokenStream::new(), check::plain(step.span)),
         };
+        let receiver = callee.method().map(|_| receiver(&operands[0]));
+        let dispatch = || self.dispatch(id, callee, receiver.as_ref());
+        let peeling = receiver.as_ref().map(|name| {
+            let peeled = peeled(&operands[0], operands[0].span());
+            quote_spanned!(span=> let #name = #peeled;)
+        });
         let (value, rule) = match callee {
             Callee::Opaque(function) => (
                 quote_spanned!(step.parentheses=> #function(#(#operands),*)),
@@ -96,25 +102,26 @@ impl Emitter<'_> {
                 )
             }
             Callee::Method(method) if is_among(&method.name, &HOST_READS) => {
-                (self.dispatch(id, callee), "DifferentiableRead")
+                (dispatch(), "DifferentiableRead")
             }
             Callee::Method(method) if method.name == "to_device" => {
-                (self.dispatch(id, callee), "DifferentiableTransfer")
+                (dispatch(), "DifferentiableTransfer")
             }
             // A tensor's clone keeps its slot, so a clone of what holds one loses nothing.
             Callee::Method(method) if method.name == "clone" => {
-                let copy = self.dispatch(id, callee);
-                return quote_spanned!(span=> { #declaration #copy });
+                let copy = dispatch();
+                return quote_spanned!(span=> { #peeling #declaration #copy });
             }
-            _ => (self.dispatch(id, callee), "DifferentiableCall"),
+            _ => (dispatch(), "DifferentiableCall"),
         };
-        let Check { before, after } = self.check(id, &marker, callee.method().is_some(), rule);
+        let Check { before, after } = self.check(id, &marker, receiver.as_ref(), rule);
         let (has_axis, result) = (
             misuse::axis_check(callee, operands),
             check::result(step.span),
         );
         quote_spanned!(span=> {
             #has_axis
+            #peeling
             #before
             #declaration
             let #result = #value;
@@ -159,8 +166,14 @@ impl Emitter<'_> {
             .collect()
     }
 
-    /// Calls the callee's twin if it has one, and else the callee.
-    pub(super) fn dispatch(&self, id: StepId, callee: &Callee) -> TokenStream {
+    /// Calls the callee's twin if it has one, and else the callee. For a method, `peeled` is the
+    /// variable that holds its [`peeled`] receiver.
+    pub(super) fn dispatch(
+        &self,
+        id: StepId,
+        callee: &Callee,
+        peeled: Option<&Ident>,
+    ) -> TokenStream {
         let step = &self.analysis.graph.steps[id];
         let (span, marker) = (generated(step.span), marker(id, step.span));
         let (arms, arguments) = match callee {
@@ -170,7 +183,12 @@ impl Emitter<'_> {
                     .split_first()
                     .expect("a method has a receiver");
                 (
-                    method(receiver, name, turbofish.as_ref(), arguments.len()),
+                    method(
+                        (receiver, peeled),
+                        name,
+                        turbofish.as_ref(),
+                        arguments.len(),
+                    ),
                     arguments,
                 )
             }
@@ -269,11 +287,16 @@ fn is_checked_by_constant(op: &Op<'_>) -> bool {
 
 /// A reference to a receiver, seen through up to three references or smart pointers.
 pub(super) fn peeled(receiver: &impl ToTokens, span: Span) -> TokenStream {
-    quote_spanned!(generated(span)=> __tapeless::Receiver::new(&#receiver).peel().peel().peel().get())
+    quote_spanned!(generated(span)=> (&&&__tapeless::Receiver(&#receiver)).__peeled())
+}
+
+/// The variable that holds the [`peeled`] receiver of a call.
+fn receiver(receiver: &Operand) -> Ident {
+    Ident::new("receiver", generated(receiver.span()))
 }
 
 fn method(
-    receiver: &Operand,
+    (receiver, peeled): (&Operand, Option<&Ident>),
     name: &Ident,
     turbofish: Option<&AngleBracketedGenericArguments>,
     arguments: usize,
@@ -284,10 +307,7 @@ fn method(
         &quote!(&self,),
         arguments,
     );
-    let (peeled, twin) = (
-        peeled(receiver, receiver.span()),
-        twin_name(name, arguments, name.span()),
-    );
+    let twin = twin_name(name, arguments, name.span());
     Arms {
         // For a reference, so that any method of the receiver itself is found first.
         stand_in: quote! {
@@ -378,7 +398,7 @@ fn stand_in(
         fn #name<#(#generics),*>(
             #receiver _: __tapeless::Call<'_, __tapeless::Plain>, #(#arguments),*
         ) -> __tapeless::Unreached {
-            ::core::unreachable!()
+            loop {}
         }
     }
 }

@@ -23,7 +23,7 @@ impl Emitter<'_> {
         &self,
         id: StepId,
         marker: &TokenStream,
-        has_receiver: bool,
+        receiver: Option<&Ident>,
         rule: &str,
     ) -> Check {
         let graph = &self.analysis.graph;
@@ -36,7 +36,7 @@ impl Emitter<'_> {
                 return Some(quote_spanned!(span=> __tapeless::IsUnknown));
             }
             let (seen, class) = match operand.place() {
-                _ if has_receiver && position == 0 => (peeled(operand, span), "receiver_class"),
+                _ if receiver.is_some() && position == 0 => (quote!(#receiver), "receiver_class"),
                 Some(place) => (reference(&place.tokens, span), "class"),
                 None => (reference(operand, span), "class"),
             };
@@ -48,7 +48,7 @@ impl Emitter<'_> {
         let classes: Vec<_> = (step.operands.iter().enumerate())
             .filter_map(&mut class)
             .collect();
-        let after = verdict(marker, classes, rule, step.span);
+        let after = verdict(("passage", marker), classes, rule, step.span);
         Check { before, after }
     }
 
@@ -78,7 +78,12 @@ impl Emitter<'_> {
             .zip(nodes)
             .filter_map(|(class, node)| node.as_ref().or(class));
         let classes = classes.map(ToTokens::to_token_stream).collect();
-        verdict(marker, classes, "DifferentiableCall", step.span)
+        verdict(
+            ("passage_unless", marker),
+            classes,
+            "DifferentiableCall",
+            step.span,
+        )
     }
 }
 
@@ -87,7 +92,12 @@ fn reference(value: &impl ToTokens, span: Span) -> TokenStream {
 }
 
 /// Compiles only if no gradient is lost between values of these classes and `result`.
-fn verdict(marker: &TokenStream, classes: Vec<TokenStream>, rule: &str, span: Span) -> TokenStream {
+fn verdict(
+    (passage, marker): (&str, &TokenStream),
+    classes: Vec<TokenStream>,
+    rule: &str,
+    span: Span,
+) -> TokenStream {
     if classes.is_empty() {
         return TokenStream::new();
     }
@@ -99,8 +109,9 @@ fn verdict(marker: &TokenStream, classes: Vec<TokenStream>, rule: &str, span: Sp
         Moment::Last
     };
     let (rule, moment, result) = (Ident::new(rule, span), moment.argument(span), result(span));
-    let passage = quote_spanned!(generated(span)=> &#marker.passage(#classes, &#result));
-    quote_spanned!(span=> __tapeless::#rule::check(__tapeless::probe(#passage).verdict(#moment));)
+    let passage = Ident::new(passage, span);
+    let arguments = quote_spanned!(generated(span)=> #marker, #classes, &#result);
+    quote_spanned!(span=> __tapeless::#rule::check(__tapeless::#passage(#arguments).verdict(#moment));)
 }
 
 /// The variable that holds the value being checked.
@@ -122,7 +133,12 @@ pub fn closure_body(closure: &ExprClosure, seen: &[Ident]) -> TokenStream {
     let names = (0..seen.len()).map(|position| super::local(&format!("class_{position}")));
     let names: Vec<_> = names.map(ToTokens::into_token_stream).collect();
     let seen = seen.iter().map(|name| peeled(name, name.span()));
-    let check = verdict(&plain(span), names.clone(), "DifferentiableClosure", span);
+    let check = verdict(
+        ("passage", &plain(span)),
+        names.clone(),
+        "DifferentiableClosure",
+        span,
+    );
     let result = result(span);
     quote_spanned!(generated(span)=> {
         #(let #names = __tapeless::probe(#seen).class();)*
@@ -135,7 +151,12 @@ pub fn closure_body(closure: &ExprClosure, seen: &[Ident]) -> TokenStream {
 /// A macro that the graph knows nothing of. It may be given anything, but can give back no tensor.
 pub(super) fn unknown_macro(code: &TokenStream, span: Span) -> TokenStream {
     let unknown = quote_spanned!(generated(span)=> __tapeless::IsUnknown);
-    let check = verdict(&plain(span), vec![unknown], "DifferentiableMacro", span);
+    let check = verdict(
+        ("passage", &plain(span)),
+        vec![unknown],
+        "DifferentiableMacro",
+        span,
+    );
     let result = result(span);
     quote_spanned!(generated(span)=> {
         let #result = #code;

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::Ident;
+use syn::{BinOp, Expr, ExprLit, Ident, Lit};
 
 use super::body::Emitter;
 use super::call::{blamed_call, peeled};
@@ -21,6 +21,33 @@ fn group_variable(group: usize) -> Ident {
 
 fn node_variable(group: usize, node: usize) -> Ident {
     format_ident!("node_{group}_{node}", span = Span::mixed_site())
+}
+
+/// The variable that borrows an operand of a step.
+fn reference(position: usize, operand: &Operand) -> Ident {
+    format_ident!("operand_{position}", span = generated(operand.span()))
+}
+
+/// "float" or "integer", if `constant` is made of such literals, and none says its type.
+fn untyped_number(constant: &Expr) -> Option<&'static str> {
+    match constant {
+        Expr::Lit(ExprLit { lit, .. }) => match lit {
+            Lit::Float(number) if number.suffix().is_empty() => Some("float"),
+            Lit::Int(number) if number.suffix().is_empty() => Some("integer"),
+            _ => None,
+        },
+        Expr::Paren(inner) => untyped_number(&inner.expr),
+        Expr::Unary(negated) => untyped_number(&negated.expr),
+        Expr::Binary(both)
+            if matches!(
+                both.op,
+                BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_) | BinOp::Div(_)
+            ) =>
+        {
+            untyped_number(&both.left).filter(|&kind| untyped_number(&both.right) == Some(kind))
+        }
+        _ => None,
+    }
 }
 
 impl Emitter<'_> {
@@ -70,7 +97,9 @@ impl Emitter<'_> {
         let is_method = matches!(spelling, Spelling::Method(_));
 
         // A constant is named first, so that both arms agree on the type of a literal.
-        let mut preamble = TokenStream::new();
+        let (mut preamble, mut constants) = (TokenStream::new(), TokenStream::new());
+        let is_variable = |operand: &Operand| !matches!(operand, Operand::Constant(_));
+        let beside = step.operands.iter().position(is_variable);
         let (mut values, mut classes, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         for (position, (operand, &source)) in
             step.operands.iter().zip(fusion.operands(id)).enumerate()
@@ -78,9 +107,21 @@ impl Emitter<'_> {
             let span = generated(operand.span());
             let class = format_ident!("class_{position}", span = span);
             let mut value = quote!(#operand);
-            if let Operand::Constant(_) = operand {
+            let preamble = if is_variable(operand) {
+                &mut preamble
+            } else {
+                &mut constants
+            };
+            if let Operand::Constant(constant) = operand {
+                if let (Some(beside), Some(kind)) = (beside, untyped_number(constant)) {
+                    let (class, kind) = (
+                        format_ident!("class_{beside}", span = span),
+                        Ident::new(kind, span),
+                    );
+                    value = quote_spanned!(span=> #class.#kind(#operand));
+                }
                 let name = format_ident!("constant_{position}", span = span);
-                preamble.extend(quote_spanned!(span=> let #name = #operand;));
+                preamble.extend(quote_spanned!(span=> let #name = #value;));
                 value = quote!(#name);
             }
             let seen = match operand {
@@ -92,7 +133,7 @@ impl Emitter<'_> {
                 _ => quote_spanned!(span=> &#value),
             };
             let source = node_variable(group, source);
-            let reference = format_ident!("operand_{position}", span = span);
+            let reference = reference(position, operand);
             preamble.extend(quote_spanned! {span=>
                 let #reference = #seen;
                 let #class = __tapeless::probe(#reference).class();
@@ -101,6 +142,8 @@ impl Emitter<'_> {
             values.push(value);
             classes.push(class);
         }
+
+        preamble.extend(constants);
 
         let fused = match (&classes[..], spelling) {
             ([left, right], Spelling::Operator(_)) => {
@@ -117,7 +160,12 @@ impl Emitter<'_> {
                 preamble.extend(self.declare_marker(id));
                 marker = self.marker(id);
                 let (name, turbofish) = (name.clone(), None);
-                self.dispatch(id, &Callee::Method(Method { name, turbofish }))
+                let receiver = reference(0, &step.operands[0]);
+                self.dispatch(
+                    id,
+                    &Callee::Method(Method { name, turbofish }),
+                    Some(&receiver),
+                )
             }
             (Spelling::Method(name), [receiver, arguments @ ..]) => {
                 quote_spanned!(step.parentheses=> #receiver.#name(#(#arguments),*))
@@ -136,7 +184,7 @@ impl Emitter<'_> {
         };
 
         let (node, join) = (node_variable(group, node), self.join(id, rule, &entries));
-        let marker = quote_spanned!(span=> #marker.unless(fused));
+        let marker = quote_spanned!(span=> (#marker, fused));
         let deferred = fusion.operands(id).iter().map(|&source| {
             let is_op = matches!(fusion.groups[group].nodes[source], Node::Op { .. });
             is_op.then(|| node_variable(group, source))

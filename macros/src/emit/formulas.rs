@@ -1,12 +1,11 @@
 //! The bodies of a fused group's two loops.
 
-use proc_macro2::{Literal, Span, TokenStream, TokenTree};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
 use crate::backward::{Pullback, Share};
 use crate::fusion::{Group, Node};
-use crate::rules::Term;
 
 pub(super) fn type_name(group: usize) -> Ident {
     format_ident!("__Group{group}")
@@ -44,7 +43,6 @@ pub(super) fn group(id: usize, group: &Group<'_>, pullback: &Pullback<'_>) -> To
     quote_spanned! {Span::mixed_site()=>
         struct #name;
 
-        #[allow(clippy::approx_constant)]
         impl __tapeless::Forward for #name {
             #[inline(always)]
             fn forward<N: __tapeless::Nodes>(at: &N) -> __tapeless::Real<N::Lane> {
@@ -53,7 +51,6 @@ pub(super) fn group(id: usize, group: &Group<'_>, pullback: &Pullback<'_>) -> To
             }
         }
 
-        #[allow(clippy::approx_constant)]
         impl __tapeless::Backward for #name {
             const READS: &'static [::core::option::Option<u64>] = &[#(#reads),*];
             const PASS_THROUGH: u64 = #pass_through;
@@ -74,10 +71,8 @@ fn define(position: usize, node: &Node<'_>) -> TokenStream {
     let Node::Op { rule, operands, .. } = node else {
         return quote_spanned!(Span::mixed_site()=> let #name = at.given(#number););
     };
-    let formula = rule.substitute(&rule.value, |term| match term {
-        Term::Operand(position) => value(operands[position]).into(),
-        Term::Result | Term::Upstream => unreachable!("a value refers only to operands"),
-    });
+    let (op, operands) = (&rule.name, operands.iter().copied().map(value));
+    let formula = quote!(__tapeless::formulas::#op::value(#(#operands),*));
     quote_spanned!(Span::mixed_site()=> let #name = at.computed(#number, #formula);)
 }
 
@@ -85,21 +80,20 @@ fn sum_shares(node: usize, shares: &[Share<'_>]) -> TokenStream {
     let (name, number) = (gradient(node), Literal::usize_unsuffixed(node));
     let zero = quote_spanned!(Span::mixed_site()=> at.constant(0.0));
     let share = |share: &Share<'_>| {
-        let formula = share.rule.substitute(share.formula, |term| match term {
-            Term::Upstream => TokenTree::from(gradient(share.user)),
-            _ => value(share.node(term)).into(),
-        });
-        let upstream = gradient(share.user);
-        match () {
-            () if share.rule.terms(share.formula).is_empty() => zero.clone(),
-            () if share.formula.scales() => quote!(#upstream.eq(0.0).select(0.0, #formula)),
-            () => formula,
+        let (op, function) = (&share.rule.name, format_ident!("share_{}", share.position));
+        let (upstream, result) = (gradient(share.user), value(share.user));
+        let operands = share.operands.iter().copied().map(value);
+        let formula =
+            quote!(__tapeless::formulas::#op::#function(#upstream, #result, #(#operands),*));
+        match share.formula.scales() {
+            true => quote!(__tapeless::formulas::zero_with(#upstream, #formula)),
+            false => formula,
         }
     };
     let sum = shares
         .iter()
         .map(share)
-        .reduce(|sum, share| quote!(#sum + (#share)))
-        .unwrap_or(zero.clone());
+        .reduce(|sum, share| quote!(#sum + #share))
+        .unwrap_or(zero);
     quote_spanned!(Span::mixed_site()=> let #name = at.gradient(#number, #sum);)
 }

@@ -20,15 +20,21 @@ pub(super) fn definitions(backward: &Backward<'_>, krate: &Path) -> TokenStream 
                 quote!(__tapeless::Turns<#turn>)
             }
         });
+        let types: Vec<_> = types.collect();
         let pullbacks = names.iter().map(|name| {
             let span = Span::mixed_site();
             or_return(&quote_spanned!(span=> self.#name.backward(adjoints)), span)
         });
         let name = type_name(turn_of);
         quote_spanned! {Span::mixed_site()=>
-            #[derive(::core::default::Default)]
             struct #name {
                 #(#names: #types,)*
+            }
+
+            impl ::core::default::Default for #name {
+                fn default() -> Self {
+                    Self { #(#names: <#types>::EMPTY,)* }
+                }
             }
 
             impl __tapeless::Frame for #name {

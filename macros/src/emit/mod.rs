@@ -138,16 +138,14 @@ fn graph(signature: &Signature<'_>, analysis: Option<&Analysis<'_>>) -> TokenStr
     let function = signature.function;
     let (visibility, krate) = (&function.item.vis, function.krate);
     let (constant, name) = (graph_name(function), function.name().unraw().to_string());
-    let [forward, backward] = analysis
-        .map(|analysis| listing::passes(analysis, &signature.runtime))
-        .unwrap_or_default();
+    let [forward, backward] = analysis.map(listing::passes).unwrap_or_default();
     let summary = format!("The forward and backward graphs of `{name}`.");
     let conditions = signature.attributes(&["cfg"]);
     quote! {
         #(#conditions)*
         #[doc = #summary]
         #[allow(dead_code)]
-        #visibility const #constant: #krate::Graph = #krate::Graph::new(#name, &[#forward], &[#backward]);
+        #visibility const #constant: #krate::Graph = #krate::Graph::new(#name, #forward, #backward);
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) fn derived(signature: &Signature<'_>, analysis: &Result<Analysis<'_>>
     let (patterns, recompute) = (patterns(signature), recompute::prologue(signature));
     let (attributes, prelude) = (
         signature.hidden(&BODY_ATTRIBUTES),
-        quote!(use #runtime as __tapeless;),
+        quote!(use #runtime as __tapeless; use __tapeless::Peel as _;),
     );
     // A trait has no `const fn`, so there `cargo build` makes the checks.
     if checks.is_empty() || matches!(function.home, Home::Trait | Home::TraitImpl(_)) {

@@ -25,7 +25,7 @@ mod wrt;
 pub use adjoints::Adjoints;
 pub use call::{Accessor, Builtin, Call, Context, Derived, Plain};
 pub use custom::{Custom, Inputs};
-pub use graph::{Graph, Step};
+pub use graph::Graph;
 pub use guard::{sharing_parameters, unguarded};
 pub(crate) use kept::Kept;
 pub use outcome::{Outcome, ScalarLoss};

@@ -32,6 +32,9 @@ enum Contents {
 }
 
 impl Site {
+    /// A site that has not run.
+    pub const EMPTY: Self = Self(Contents::Skipped);
+
     /// Runs the pullback, and frees what was saved for it.
     pub fn backward(&mut self, adjoints: &mut Adjoints) -> Result<()> {
         match mem::take(&mut self.0) {

@@ -4,7 +4,6 @@ use super::{Adjoints, Context, Frame};
 use crate::Result;
 
 /// One frame for each turn of a loop that saved anything.
-#[derive(Default)]
 pub struct Turns<F> {
     frames: Vec<F>,
     /// How many slots there were when the last frame was begun.
@@ -12,6 +11,12 @@ pub struct Turns<F> {
 }
 
 impl<F: Frame + Default> Turns<F> {
+    /// A loop that has not run.
+    pub const EMPTY: Self = Self {
+        frames: Vec::new(),
+        slots_before: 0,
+    };
+
     /// The frame for a turn that is starting. Whatever saves also takes a slot, so if no slot was
     /// taken the last frame is still empty, and serves again.
     pub fn next_turn(&mut self, context: Context<'_>) -> &mut F {

@@ -150,3 +150,36 @@ macro_rules! non_operands {
 }
 
 non_operands!(IsHost: Constant, IsContainer: Moves, IsUnknown: Unknown);
+
+// Beside a tensor, a literal is given its default type at once. rustc would come to that type too,
+// but until the end of the body it would look again at every bound on it, after every step.
+
+impl<E> IsTensor<E> {
+    /// A float literal beside this.
+    pub fn float(self, literal: f64) -> f64 {
+        literal
+    }
+
+    /// An integer literal beside this.
+    pub fn integer(self, literal: i32) -> i32 {
+        literal
+    }
+}
+
+macro_rules! leave_literals {
+    ($($class:ident)*) => {$(
+        impl $class {
+            /// A float literal beside this.
+            pub fn float<T>(self, literal: T) -> T {
+                literal
+            }
+
+            /// An integer literal beside this.
+            pub fn integer<T>(self, literal: T) -> T {
+                literal
+            }
+        }
+    )*};
+}
+
+leave_literals!(IsNumber IsHost IsUnknown);

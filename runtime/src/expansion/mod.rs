@@ -8,6 +8,7 @@ mod attempt;
 mod class;
 mod container;
 mod detach;
+pub mod formulas;
 mod handover;
 mod host;
 mod marker;
@@ -16,6 +17,7 @@ mod moment;
 mod node;
 mod passage;
 mod probe;
+mod receiver;
 mod shadowing;
 
 pub use argument::{Accepts, Argument, Stores};
@@ -33,9 +35,10 @@ pub use moment::{Known, Moment};
 pub use node::{Fusion, Node, left_operand, method_fuses, operator_fuses};
 pub use passage::{
     DifferentiableCall, DifferentiableCallee, DifferentiableClosure, DifferentiableMacro,
-    DifferentiableRead, DifferentiableTransfer, OrdinaryRust,
+    DifferentiableRead, DifferentiableTransfer, OrdinaryRust, passage, passage_unless,
 };
-pub use probe::{Receiver, Reusable, probe};
+pub use probe::{Reusable, probe};
+pub use receiver::{Peel, Receiver};
 pub use shadowing::{Methods, NoGraph, NotShadowed, is_twin_of};
 pub use tapeless_kernels::elementwise::Real;
 

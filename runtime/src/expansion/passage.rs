@@ -5,14 +5,32 @@
 
 use std::marker::PhantomData;
 
-use super::class::{Moves, Unknown};
+use super::class::{Classes, Moves, Unknown};
 use super::host::AsResult;
-use super::probe::{First, Last, Second, Third};
-use super::{Constant, GradientFree, Moment};
+use super::probe::{First, Last, Second, Third, unknown};
+use super::{Constant, Flag, GradientFree, Marker, Moment};
 use crate::autodiff::{Accessor, Builtin, Derived, Plain};
 
 /// A call of kind `K`, with `Flow` going in and `R` coming out.
 pub struct Passage<K, Flow, R>(pub(super) PhantomData<(K, Flow, R)>);
+
+/// A probe for a call, with operands of these classes.
+pub fn passage<K, Operands: Classes, R>(
+    _: Marker<K>,
+    _: Operands,
+    _: &R,
+) -> First<Passage<K, Operands::Flow, R>> {
+    unknown()
+}
+
+/// The same for an elementwise step. That is a call of kind `K` unless it was `Fused`.
+pub fn passage_unless<K, Fused: Flag, Operands: Classes, R>(
+    _: (Marker<K>, Fused),
+    _: Operands,
+    _: &R,
+) -> First<Passage<Fused::UnlessFused<K>, Operands::Flow, R>> {
+    unknown()
+}
 
 /// Ordinary Rust may be called if no gradient can enter it, if it belongs to a container, or if no
 /// gradient visibly enters and none can come out.

@@ -3,11 +3,8 @@
 //! A probe is a chain of wrappers, each of which dereferences to the next. Each has a method of the
 //! same name, under different bounds, and rustc picks the first whose bounds hold.
 
-use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::rc::Rc;
-use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use super::class::IsContainer;
 use super::container::Container;
@@ -32,9 +29,9 @@ pub struct Third<T: ?Sized>(Last<T>);
 pub struct Last<T: ?Sized>(PhantomData<fn(&T)>);
 
 macro_rules! falls_back {
-    ($($wrapper:ident$(<$lifetime:lifetime>)? => $next:ident,)*) => {$(
-        impl<$($lifetime,)? T: ?Sized> Deref for $wrapper<$($lifetime,)? T> {
-            type Target = $next<$($lifetime,)? T>;
+    ($($wrapper:ident => $next:ident,)*) => {$(
+        impl<T: ?Sized> Deref for $wrapper<T> {
+            type Target = $next<T>;
 
             fn deref(&self) -> &Self::Target {
                 &self.0
@@ -47,7 +44,6 @@ falls_back! {
     First => Second,
     Second => Third,
     Third => Last,
-    Receiver<'a> => Peeled,
 }
 
 impl<T: AsTensor> First<T> {
@@ -97,7 +93,7 @@ impl<T: ?Sized> Last<T> {
 
 // `reuse` reads a place that must stay whole: a field, or a variable that is used again.
 
-// One impl each, here and for `peel`: with several, a type that failed to check would match them all,
+// One impl each: with several, a type that failed to check would match them all,
 // and rustc would report that too.
 
 impl<T: OwnsTensor> First<T> {
@@ -196,48 +192,3 @@ impl<T> Last<T> {
         value
     }
 }
-
-/// The receiver of a method call. Each `peel` removes one reference or smart pointer, if it has one.
-pub struct Receiver<'a, T: ?Sized>(Peeled<'a, T>);
-
-pub struct Peeled<'a, T: ?Sized>(&'a T);
-
-impl<'a, T: ?Sized> Receiver<'a, T> {
-    /// Starts from the receiver as it was written.
-    pub fn new(receiver: &'a T) -> Self {
-        Self(Peeled(receiver))
-    }
-
-    /// What is left.
-    pub fn get(&self) -> &'a T {
-        self.0.0
-    }
-}
-
-impl<'a, T: ?Sized> Peeled<'a, T> {
-    pub fn peel(&self) -> Receiver<'a, T> {
-        Receiver::new(self.0)
-    }
-}
-
-impl<'a, T: Peels> Receiver<'a, T> {
-    /// Looks through the pointer.
-    pub fn peel(&self) -> Receiver<'a, T::Target> {
-        Receiver::new(&**self.get())
-    }
-}
-
-pub trait Peels: Deref {}
-
-impl<T: ?Sized> Peels for &T {}
-impl<T: ?Sized> Peels for &mut T {}
-impl<T: ?Sized> Peels for Box<T> {}
-impl<T: ?Sized> Peels for Rc<T> {}
-impl<T: ?Sized> Peels for Arc<T> {}
-impl<T: ?Sized> Peels for Ref<'_, T> {}
-impl<T: ?Sized> Peels for RefMut<'_, T> {}
-impl<T: ?Sized> Peels for MutexGuard<'_, T> {}
-impl<T: ?Sized> Peels for RwLockReadGuard<'_, T> {}
-impl<T: ?Sized> Peels for RwLockWriteGuard<'_, T> {}
-impl<T, F: FnOnce() -> T> Peels for LazyLock<T, F> {}
-impl<S, E, D> Peels for Param<S, E, D> {}

@@ -4,19 +4,18 @@ mod backward;
 mod forward;
 mod text;
 
-use proc_macro2::{Literal, Span, TokenStream};
-use quote::{ToTokens, quote};
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 
 use super::Analysis;
 use crate::graph::{Control, Op, Operand, Root};
 use text::text;
 
-/// The forward and the backward steps, as expressions of the runtime's type `Step`.
-pub(super) fn passes(analysis: &Analysis<'_>, runtime: &TokenStream) -> [TokenStream; 2] {
+/// The forward and the backward steps, each as the one string that the runtime's `Graph` reads.
+pub(super) fn passes(analysis: &Analysis<'_>) -> [String; 2] {
     let listing = Listing::new(analysis);
     let forward = listing.block(&analysis.graph.body, Some("result"));
-    [forward, listing.frame(None)]
-        .map(|lines| lines.iter().map(|line| line.to_tokens(runtime)).collect())
+    [forward, listing.frame(None)].map(|lines| lines.iter().map(Line::encoded).collect())
 }
 
 struct Line {
@@ -60,19 +59,19 @@ impl Line {
             .collect()
     }
 
-    fn to_tokens(&self, runtime: &TokenStream) -> TokenStream {
-        let Self {
-            span,
-            depth,
-            writes,
-            reads,
-            text,
-            body,
-        } = self;
-        let line = Literal::usize_unsuffixed(span.unwrap().line());
-        quote! {
-            #runtime::Step { line: #line, depth: #depth, writes: &[#(#writes),*], reads: &[#(#reads),*], text: #text, body: &[#(#body),*] },
-        }
+    /// The fields, with ASCII's separators after each item of a list, each field and the whole.
+    fn encoded(&self) -> String {
+        let plain = |text: &String| text.replace(['\x1d', '\x1e', '\x1f'], " ");
+        let list = |items: &Vec<String>| items.iter().map(|it| plain(it) + "\x1f").collect();
+        let fields = [
+            self.span.unwrap().line().to_string(),
+            "    ".repeat(self.depth),
+            plain(&self.text),
+            list(&self.writes),
+            list(&self.reads),
+            list(&self.body),
+        ];
+        fields.join("\x1e") + "\x1d"
     }
 }
 
