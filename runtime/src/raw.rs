@@ -1,6 +1,6 @@
 //! Tensors with their types erased, which is how ops see them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use tapeless_kernels::{DType, Input, Layout, Output, Sizes};
 
@@ -10,6 +10,15 @@ use crate::memory::Storage;
 /// A view of shared memory. Cloning it copies one pointer.
 #[derive(Clone)]
 pub(crate) struct RawTensor(Arc<View>);
+
+/// A tensor that may have been freed.
+pub(crate) struct WeakTensor(Weak<View>);
+
+impl WeakTensor {
+    pub(crate) fn upgrade(&self) -> Option<RawTensor> {
+        self.0.upgrade().map(RawTensor)
+    }
+}
 
 struct View {
     storage: Arc<Storage>,
@@ -22,6 +31,10 @@ struct View {
 }
 
 impl RawTensor {
+    pub(crate) fn downgrade(&self) -> WeakTensor {
+        WeakTensor(Arc::downgrade(&self.0))
+    }
+
     pub(crate) fn layout(&self) -> &Layout {
         &self.0.layout
     }

@@ -12,6 +12,7 @@
 mod adjoints;
 mod call;
 mod custom;
+mod fingerprint;
 mod graph;
 pub(crate) mod guard;
 mod kept;

@@ -5,9 +5,10 @@
 
 use std::ops::Range;
 
+use super::fingerprint::Fingerprint;
 use super::{Adjoints, Call, Derived, Frame, Run, Site, guard};
 use crate::error::Blame;
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 impl Call<'_, Derived> {
     /// Whether there is a backward pass to save for, and this is not already a run of
@@ -25,14 +26,16 @@ impl Call<'_, Derived> {
     ) -> Result<R> {
         let blame = self.blame(function).backward();
         let (run, site) = self.saving.expect("`may_recompute` was asked");
-        let first = run.slot_count();
+        let (first, start) = (run.slot_count(), run.witness.borrow_mut().start());
         let result = now(recomputing(run, &mut Site::default(), blame))?;
+        let results = run.witness.borrow_mut().finish(start, blame)?;
         let slots = first..run.slot_count();
         if !slots.is_empty() {
             let again = Some(again);
             site.save_call(Box::new(Replay {
                 again,
                 slots,
+                results,
                 blame,
             }));
         }
@@ -50,6 +53,7 @@ struct Replay<F> {
     again: Option<F>,
     /// The slots that the first run took.
     slots: Range<usize>,
+    results: Fingerprint,
     blame: Blame,
 }
 
@@ -66,19 +70,32 @@ impl<F: FnOnce(Call<'_, Derived>) -> Result<()>> Frame for Replay<F> {
             Run::new(adjoints.routing.clone(), self.slots.start),
             Site::default(),
         );
+        run.witness.borrow_mut().expect(&self.results);
         {
             let _guard = guard::guarding(run.routing.clone(), self.blame)?;
             again(recomputing(&run, &mut site, self.blame))?;
         }
         if run.slot_count() != self.slots.end {
             let (first, second) = (self.slots.len(), run.slot_count() - self.slots.start);
-            let message = format!(
-                "it ran {first} ops, but {second} when it was recomputed; what it does must \
-                 follow from its arguments alone"
-            );
-            return Err(self.blame.error(ErrorKind::InvalidArgument, message));
+            return Err(self.differed(&format!("it ran {first} ops, but {second}")));
+        }
+        if let Some([first, second]) = run
+            .witness
+            .borrow_mut()
+            .changed(&self.results, self.blame)?
+        {
+            return Err(self.differed(&format!("a result summed to {first}, but to {second}")));
         }
         site.backward(adjoints)
+    }
+}
+
+impl<F> Replay<F> {
+    fn differed(&self, how: &str) -> Error {
+        let message = format!(
+            "{how} when it was recomputed; what it does must follow from its arguments alone"
+        );
+        self.blame.error(ErrorKind::InvalidArgument, message)
     }
 }
 

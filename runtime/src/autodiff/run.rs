@@ -1,9 +1,10 @@
 //! One call of `value_and_grad` or `vjp`, and which values need a gradient in it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::fingerprint::Witness;
 use super::outcome::Loss;
 use super::{Adjoints, Call, Derived, Outcome, Site, guard};
 use crate::error::Blame;
@@ -91,13 +92,18 @@ impl Routing {
 pub(crate) struct Run {
     pub(super) routing: Routing,
     slots: Cell<usize>,
+    pub(super) witness: RefCell<Witness>,
 }
 
 impl Run {
     /// A run that has handed out this many slots.
     pub(super) fn new(routing: Routing, slots: usize) -> Self {
         let slots = Cell::new(slots);
-        Self { routing, slots }
+        Self {
+            routing,
+            slots,
+            witness: RefCell::default(),
+        }
     }
 
     /// The slot of a value, if it needs a gradient.
@@ -115,6 +121,7 @@ impl Run {
 
     /// `raw` as a value whose gradient goes to `slot`.
     pub(crate) fn value(&self, raw: RawTensor, slot: Slot) -> Value {
+        self.witness.borrow_mut().note(slot, &raw);
         self.routing.value(raw, slot)
     }
 }
