@@ -1,7 +1,6 @@
 //! The dropout layer.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use crate::__private::SharedRng;
 use crate::prelude::*;
 use crate::{Mode, Result};
 
@@ -15,24 +14,7 @@ pub struct Dropout {
     pub p: f64,
     /// Whether it is active.
     pub mode: Mode,
-    #[module(skip)]
-    stream: Stream,
-}
-
-/// A generator that advances through `&self`.
-#[derive(Debug)]
-struct Stream(Mutex<Rng>);
-
-impl Stream {
-    fn lock(&self) -> MutexGuard<'_, Rng> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Clone for Stream {
-    fn clone(&self) -> Self {
-        Self(Mutex::new(self.lock().clone()))
-    }
+    stream: SharedRng,
 }
 
 impl Dropout {
@@ -40,7 +22,7 @@ impl Dropout {
     #[track_caller]
     pub fn new(p: f64, rng: &mut Rng) -> Result<Self> {
         crate::__private::check_dropout("Dropout::new", p)?;
-        let (mode, stream) = (Mode::Train, Stream(Mutex::new(rng.split())));
+        let (mode, stream) = (Mode::Train, SharedRng::new(rng.split()));
         Ok(Self { p, mode, stream })
     }
 
