@@ -55,6 +55,7 @@
 // The layers here use the macros as any other crate does.
 extern crate self as tapeless;
 
+pub mod checkpoint;
 mod conv;
 pub mod data;
 mod dropout;
@@ -68,6 +69,7 @@ pub mod optim;
 mod recurrent;
 pub mod weights;
 
+pub use checkpoint::{Checkpoint, Interrupt};
 pub use conv::{
     Conv1d, Conv1dOf, Conv2d, Conv2dOf, Conv3d, Conv3dOf, ConvTranspose2d, ConvTranspose2dOf,
 };
@@ -166,10 +168,10 @@ pub mod prelude {
         Rng, Sgd, Tensor, bf16, differentiable, dim, f16, no_grad, shape,
     };
     pub use crate::{BatchNorm, BatchNormOf, Dropout, GroupNorm, GroupNormOf, shape::HasChannels};
+    pub use crate::{Checkpoint, Fan, Init, Interrupt, Summary};
     pub use crate::{Conv1d, Conv1dOf, Conv2d, Conv2dOf, Conv3d, Conv3dOf};
     pub use crate::{ConvTranspose2d, ConvTranspose2dOf};
     pub use crate::{Embedding, EmbeddingOf};
-    pub use crate::{Fan, Init, Summary};
     pub use crate::{KvCache, LayerNorm, LayerNormOf, RmsNorm, RmsNormOf, cached_attention};
 }
 
@@ -190,5 +192,5 @@ mod manual {
         )*};
     }
 
-    pages!(attention convolution cuda data debugging functions indexing losses modules norms shapes tensors training weights);
+    pages!(attention checkpoints convolution cuda data debugging functions indexing losses modules norms shapes tensors training weights);
 }

@@ -84,6 +84,7 @@ pub mod __private {
     pub use crate::ops::dropout::check_dropout;
     pub use crate::ops::normalize::check_groups;
     pub use crate::ops::update::{Averager, OptimizerState, UpdateSettings};
+    pub use crate::ops::update::{NamedParameter, SavedHistory, named_parameters};
     pub use crate::shape::{Message, SealedAxis};
     pub use crate::stored::*;
 }

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::panic::resume_unwind;
 use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use super::batches::{Batches, Cursor};
+use super::batches::Batches;
 use crate::Rng;
 
 /// How many loaded batches may wait, beside the one that the thread holds.
@@ -14,9 +15,13 @@ const WAITING: usize = 1;
 /// An iterator over batches that a thread loads ahead of their use. See [`Batches::prefetch`].
 pub struct Prefetched<T, E> {
     /// Where the caller is. The thread is further on.
-    cursor: Cursor,
+    batches: Batches,
+    load: Load<T, E>,
     loader: Option<Loader<T, E>>,
 }
+
+/// Each thread in turn borrows it.
+type Load<T, E> = Arc<Mutex<dyn FnMut(&[usize], &mut Rng) -> Result<T, E> + Send>>;
 
 struct Loader<T, E> {
     loaded: Receiver<Result<T, E>>,
@@ -47,13 +52,36 @@ impl Batches {
     /// # Ok::<(), tapeless::Error>(())
     /// ```
     pub fn prefetch<T: Send + 'static, E: Send + 'static>(
-        mut self,
-        mut load: impl FnMut(&[usize], &mut Rng) -> Result<T, E> + Send + 'static,
+        self,
+        load: impl FnMut(&[usize], &mut Rng) -> Result<T, E> + Send + 'static,
     ) -> Prefetched<T, E> {
-        let cursor = self.cursor;
+        let mut prefetched = Prefetched {
+            batches: self,
+            load: Arc::new(Mutex::new(load)),
+            loader: None,
+        };
+        prefetched.start();
+        prefetched
+    }
+}
+
+impl<T: Send + 'static, E: Send + 'static> Prefetched<T, E> {
+    /// As [`Batches::restore`]. What was loaded ahead is dropped.
+    #[track_caller]
+    pub fn restore(&mut self, state: [u64; 4]) -> crate::Result<()> {
+        self.batches.restore(state)?;
+        // A panic here is of a batch that nobody asked for, and has been printed.
+        let _ = self.stop();
+        self.start();
+        Ok(())
+    }
+
+    fn start(&mut self) {
+        let (mut ahead, load) = (self.batches.clone(), self.load.clone());
         let (sender, loaded) = sync_channel(WAITING);
         let thread = thread::spawn(move || {
-            while let (mut rng, Some(examples)) = (self.cursor.batch_stream(), self.next()) {
+            let mut load = load.lock().unwrap_or_else(PoisonError::into_inner);
+            while let (mut rng, Some(examples)) = (ahead.cursor.batch_stream(), ahead.next()) {
                 let batch = load(&examples, &mut rng);
                 let has_failed = batch.is_err();
                 if sender.send(batch).is_err() || has_failed {
@@ -61,20 +89,19 @@ impl Batches {
                 }
             }
         });
-        let loader = Some(Loader { loaded, thread });
-        Prefetched { cursor, loader }
+        self.loader = Some(Loader { loaded, thread });
     }
 }
 
 impl<T, E> Prefetched<T, E> {
     /// How many epochs are finished.
     pub fn epoch(&self) -> u64 {
-        self.cursor.epoch
+        self.batches.epoch()
     }
 
     /// The position after the last batch that was handed out, for [`Batches::restore`].
     pub fn state(&self) -> [u64; 4] {
-        self.cursor.state()
+        self.batches.state()
     }
 
     fn stop(&mut self) -> thread::Result<()> {
@@ -91,7 +118,7 @@ impl<T, E> Iterator for Prefetched<T, E> {
     fn next(&mut self) -> Option<Self::Item> {
         let batch = self.loader.as_ref()?.loaded.recv().ok();
         if let Some(Ok(_)) = batch {
-            self.cursor.advance();
+            self.batches.cursor.advance();
         } else if let Err(panic) = self.stop() {
             resume_unwind(panic);
         }
@@ -109,6 +136,8 @@ impl<T, E> Drop for Prefetched<T, E> {
 
 impl<T, E> fmt::Debug for Prefetched<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Prefetched").field(&self.cursor).finish()
+        f.debug_tuple("Prefetched")
+            .field(&self.batches.cursor)
+            .finish()
     }
 }

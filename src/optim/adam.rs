@@ -45,6 +45,7 @@ impl<const DECOUPLED: bool> Optimizer<AdamRule<DECOUPLED>> {
 impl<const DECOUPLED: bool> Rule for AdamRule<DECOUPLED> {}
 
 impl<const DECOUPLED: bool> Sealed for AdamRule<DECOUPLED> {
+    const NAME: &'static str = if DECOUPLED { "AdamW" } else { "Adam" };
     const STEP: &'static str = match DECOUPLED {
         true => "AdamW::step",
         false => "Adam::step",

@@ -84,7 +84,7 @@ impl LossScale {
 
     /// Any other number would be rounded in the cotangent, and not divide out exactly.
     #[track_caller]
-    pub(crate) fn check(&self, op: &'static str) -> Result<()> {
+    fn check(&self, op: &'static str) -> Result<()> {
         let scale = self.scale;
         if (1.0..=LARGEST).contains(&scale) && scale.to_bits().trailing_zeros() >= FRACTION_BITS {
             return Ok(());

@@ -10,6 +10,8 @@ use crate::{Gradients, Module, ParamGroup, Result};
 pub trait Rule: Sealed + Clone + Debug + Send + Sync + 'static {}
 
 pub trait Sealed {
+    /// What a checkpoint calls the optimizer.
+    const NAME: &'static str;
     /// What errors call its step.
     const STEP: &'static str;
 

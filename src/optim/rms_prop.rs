@@ -59,6 +59,7 @@ impl RmsProp {
 impl Rule for RmsPropRule {}
 
 impl Sealed for RmsPropRule {
+    const NAME: &'static str = "RmsProp";
     const STEP: &'static str = "RmsProp::step";
 
     fn formula(&self) -> UpdateRule {

@@ -37,6 +37,7 @@ impl Sgd {
 impl Rule for SgdRule {}
 
 impl Sealed for SgdRule {
+    const NAME: &'static str = "Sgd";
     const STEP: &'static str = "Sgd::step";
 
     fn formula(&self) -> UpdateRule {

@@ -23,7 +23,7 @@ pub fn weights<E: Precision, D: Device>(values: &[f64], device: D) -> Weights<E,
     Param::new(rounded(values, device))
 }
 
-fn rounded<E: Precision, D: Device>(values: &[f64], device: D) -> Vector<E, D> {
+pub fn rounded<E: Precision, D: Device>(values: &[f64], device: D) -> Vector<E, D> {
     let elements: Vec<_> = values.iter().map(|&value| E::nearest(value)).collect();
     vector(&elements, device)
 }

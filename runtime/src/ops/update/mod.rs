@@ -6,6 +6,7 @@ mod average;
 mod clip;
 mod factor;
 mod group;
+mod saved;
 mod settings;
 mod state;
 
@@ -14,6 +15,7 @@ pub use average::Averager;
 pub use clip::GradientNorm;
 pub(crate) use factor::Factor;
 pub use group::ParamGroup;
+pub use saved::{NamedParameter, SavedHistory, named_parameters};
 pub use settings::UpdateSettings;
 pub use state::OptimizerState;
 use tapeless_kernels::optimizer::{Gradient, Rule, Update};
