@@ -22,7 +22,6 @@ pub(crate) struct Reader {
     /// Each tensor, and the position of its file in `files`.
     pub(super) tensors: BTreeMap<String, (TensorInfo, usize)>,
     pub(super) files: Vec<OpenFile>,
-    #[allow(dead_code, reason = "checkpoints will read it")]
     pub(crate) metadata: HashMap<String, String>,
 }
 
