@@ -27,8 +27,9 @@ impl Layout {
         let mut candidates: Vec<_> = (0..above).filter(|_| header != Some(false)).collect();
         candidates.sort_by_cached_key(|&at| usual.distinct_cells(top[at]));
         let named = (candidates.into_iter()).rfind(|&at| usual.is_row_of_names(top[at]));
-        let first = top.iter().position(|&row| !usual.is_title(row));
-        let titles = named.or(first).unwrap_or(0);
+        let is_in_table = |&row: &Row| !usual.is_title(row) || usual.shares_text(row);
+        let first = || top.iter().position(is_in_table);
+        let titles = named.or_else(first).unwrap_or(0);
         let has_header = match header {
             Some(has_header) => has_header,
             None => named.is_some() || usual.is_header(top[titles])?,

@@ -170,6 +170,7 @@ fn a_fault_is_named_with_its_row_and_column() {
             b"n/a,a\n1,a\n2,a",
             "row 1, column 1: \"n/a\" is not a number",
         ),
+        (b",a\n1,a\n2,b", "row 1, column 1: the cell is empty"),
         (b"1,2\n3,4,0\n5,6,1", "row 1, column 3: the cell is empty"),
         (
             b"x,z,y\ncm,cm,\n1,2,a",
