@@ -9,8 +9,8 @@ use super::sum::summed;
 use crate::autodiff::{Builtin, Call, InputGradients, Kept, Needed, Value};
 use crate::executor::Executor;
 use crate::raw::{RawTensor, Unwritten};
-use crate::shape::{AttendsTo, Broadcast, BroadcastWith, SealedShape, Shape};
-use crate::{AsTensor, Device, Dtype, ErrorKind, Float, Result, SameShape, Tensor, TensorOf};
+use crate::shape::{AttendsTo, BroadcastsTo, SealedShape, Shape};
+use crate::{AsTensor, Device, Dtype, ErrorKind, Float, Result, Tensor, TensorOf};
 
 // With the associated type as a result, rustc would report a wrong shape twice.
 macro_rules! unmasked {
@@ -50,7 +50,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// [`attention`](Self::attention) in which a query sees only the keys where `mask` is true, and
     /// if `causal`, no later one. The mask broadcasts to `[Batch, Heads, Time, Seen]`.
     #[track_caller]
-    pub fn masked_attention<K: TensorOf<E, D>, V: TensorOf<E, D>, Mask: TensorOf<bool, D>, Out>(
+    pub fn masked_attention<K: TensorOf<E, D>, V: TensorOf<E, D>, Mask, Scores, Out>(
         &self,
         keys: K,
         values: V,
@@ -58,9 +58,9 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         causal: bool,
     ) -> Tensor<Out, E, D>
     where
-        S: AttendsTo<K::Shape, V::Shape, Output = Out, Scores: BroadcastWith<Mask::Shape>>,
+        S: AttendsTo<K::Shape, V::Shape, Output = Out, Scores = Scores>,
+        Mask: TensorOf<bool, D, Shape: BroadcastsTo<Scores>>,
         E: Float,
-        (): SameShape<S::Scores, Broadcast<S::Scores, Mask::Shape>>,
     {
         Tensor::or_panic(self.__4_masked_attention(Call::plain(), keys, values, mask, causal))
     }

@@ -9,12 +9,12 @@ use super::reshape::reshaped;
 use crate::autodiff::{Adjoints, Builtin, Call, Frame, Slot, Value};
 use crate::debug::anomaly;
 use crate::executor::Executor;
-use crate::expansion::Verdict;
+use crate::expansion::{Verdict, or_panic};
 use crate::raw::RawTensor;
-use crate::shape::{Dim, HasAxis, HasGap, Message, Shape, fixed_size, from_front};
-use crate::{
-    AsTensor, Device, Dtype, Element, ErrorKind, Result, SameDevice, SameDtype, SameShape, Tensor,
+use crate::shape::{
+    Dim, HasAxis, HasGap, Message, RestOfBoth, Shape, Told, fixed_size, from_front,
 };
+use crate::{AsTensor, Device, Dtype, Element, ErrorKind, Result, Tensor, TensorOf};
 
 /// `S` with `Total` at `AT`.
 type Along<S, const AT: isize, Total> = <S as HasAxis<AT>>::Replaced<Total>;
@@ -25,18 +25,15 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     ///
     /// A `Total` that fixes a size is checked as for [`reshape`](Self::reshape).
     #[track_caller]
-    pub fn concat<const AT: isize, Total: Dim, Other: AsTensor<Shape: HasAxis<AT>>>(
+    pub fn concat<const AT: isize, Total: Dim, Other: AsTensor + TensorOf<E, D>>(
         &self,
         other: Other,
     ) -> Tensor<Along<S, AT, Total>, E, D>
     where
-        S: HasAxis<AT>,
-        (): SameShape<Along<S, AT, Total>, Along<Other::Shape, AT, Total>>
-            + SameDtype<E, Other::Dtype>
-            + SameDevice<D, Other::Device>,
+        S: HasAxis<AT, Removed: RestOfBoth<AT, S, Other::Shape>>,
     {
         let () = AddsUp::<S, Other::Shape, AT, Total>::ENFORCED;
-        Tensor::or_panic(self.__1_concat::<AT, Total, Other>(Call::plain(), other))
+        or_panic(self.__1_concat::<AT, Total, Other>(Call::plain(), other))
     }
 
     /// This tensor between `before` and `after` positions that hold `value`, along the axis at
@@ -52,15 +49,20 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         S: HasAxis<AT>,
         E: Element,
     {
-        Tensor::or_panic(self.__3_pad::<AT, Total>(Call::plain(), before, after, value))
+        or_panic(self.__3_pad::<AT, Total>(Call::plain(), before, after, value))
     }
+
+    // The twins give typed results, so that a new axis left as `_` is inferred for them too.
 
     #[doc(hidden)]
     pub fn __1_concat<const AT: isize, Total: Dim, Other: AsTensor>(
         &self,
         call: Call<'_, Builtin<AddsUp<S, Other::Shape, AT, Total>>>,
         other: Other,
-    ) -> Result<Value> {
+    ) -> Result<Tensor<Along<S, AT, Told<Total>>, E, D>>
+    where
+        S: HasAxis<AT>,
+    {
         let parts = [&self.value, &other.as_tensor().value];
         join(
             call.unchecked(),
@@ -68,6 +70,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
             &parts,
             Seam::along::<S, Total>(AT),
         )
+        .map(Tensor::from_value)
     }
 
     #[doc(hidden)]
@@ -77,7 +80,10 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         before: usize,
         after: usize,
         value: f64,
-    ) -> Result<Value> {
+    ) -> Result<Tensor<Along<S, AT, Told<Total>>, E, D>>
+    where
+        S: HasAxis<AT>,
+    {
         pad(
             call,
             &self.value,
@@ -85,6 +91,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
             [before, after],
             value,
         )
+        .map(Tensor::from_value)
     }
 }
 
@@ -98,7 +105,7 @@ pub trait TensorList<S: Shape, E: Dtype, D: Device> {
     where
         S: HasAxis<AT>,
     {
-        Tensor::or_panic(self.__concat_all::<AT, Total>(Call::plain()))
+        or_panic(self.__concat_all::<AT, Total>(Call::plain()))
     }
 
     /// The tensors as the positions of the axis `New`, which is inserted at `AT`.
@@ -107,7 +114,7 @@ pub trait TensorList<S: Shape, E: Dtype, D: Device> {
     where
         S: HasGap<AT>,
     {
-        Tensor::or_panic(self.__stack::<AT, New>(Call::plain()))
+        or_panic(self.__stack::<AT, New>(Call::plain()))
     }
 
     // `Value` is unnameable, which seals the trait.
@@ -115,23 +122,36 @@ pub trait TensorList<S: Shape, E: Dtype, D: Device> {
     fn __parts(&self) -> Vec<&Value>;
 
     #[doc(hidden)]
-    fn __concat_all<const AT: isize, Total: Dim>(&self, call: Call<'_, Builtin>) -> Result<Value> {
+    fn __concat_all<const AT: isize, Total: Dim>(
+        &self,
+        call: Call<'_, Builtin>,
+    ) -> Result<Tensor<Along<S, AT, Told<Total>>, E, D>>
+    where
+        S: HasAxis<AT>,
+    {
         join(
             call,
             "concat_all",
             &self.__parts(),
             Seam::along::<S, Total>(AT),
         )
+        .map(Tensor::from_value)
     }
 
     #[doc(hidden)]
-    fn __stack<const AT: isize, New: Dim>(&self, call: Call<'_, Builtin>) -> Result<Value> {
+    fn __stack<const AT: isize, New: Dim>(
+        &self,
+        call: Call<'_, Builtin>,
+    ) -> Result<Tensor<S::Inserted<Told<New>>, E, D>>
+    where
+        S: HasGap<AT>,
+    {
         let seam = Seam {
             axis: from_front(AT, S::RANK + 1),
             is_new: true,
             total: New::SIZE,
         };
-        join(call, "stack", &self.__parts(), seam)
+        join(call, "stack", &self.__parts(), seam).map(Tensor::from_value)
     }
 }
 

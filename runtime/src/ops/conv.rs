@@ -1,7 +1,5 @@
 //! Convolutions. A transposed one is the pullback of an ordinary one, and the reverse.
 
-use std::marker::PhantomData;
-
 use tapeless_kernels::conv::{Convolve, Direction, Geometry, WeightGradient};
 use tapeless_kernels::{AxisSet, Sizes};
 
@@ -11,11 +9,11 @@ use crate::autodiff::{Builtin, Call, InputGradients, Needed, Pullback, Saved, Va
 use crate::executor::Executor;
 use crate::expansion::Verdict;
 use crate::raw::RawTensor;
-use crate::shape::{Covers, Grouping, Images, Message, Shape, Windows};
+use crate::shape::{
+    Axis, Convolves, Filters, Grouping, GroupingValue, Images, Message, Reaches, Shape, ShapeValue,
+    WindowValue, Windows,
+};
 use crate::{AsTensor, Device, Dtype, ErrorKind, Float, Result, Tensor, TensorOf};
-
-/// The output channels of a weight.
-type Filters<Weight, const N: usize> = <<Weight as AsTensor>::Shape as Images<N>>::Batch;
 
 /// A bias for the channels `C`, with the dtype and device of `Weight`.
 type Bias<C, Weight> = Tensor<(C,), <Weight as AsTensor>::Dtype, <Weight as AsTensor>::Device>;
@@ -28,15 +26,16 @@ macro_rules! convolutions {
             /// As in PyTorch, the weight is `[out channels, channels / groups, kernel..]`, and is
             /// not flipped.
             #[track_caller]
-            pub fn $name<Weight: TensorOf<E, D, Shape: Images<$n>>, W: Windows<$n>, G: Grouping>(
+            pub fn $name<Weight, Count: Axis, W: Windows<$n>, G: Grouping, Out>(
                 &self,
                 weight: Weight,
-                bias: Option<&Bias<Filters<Weight, $n>, Weight>>,
-                window: W,
-                groups: G,
-            ) -> Tensor<<W as Covers<$n>>::Convolved<S, Filters<Weight, $n>>, E, D>
+                bias: Option<&Bias<Count, Weight>>,
+                window: impl WindowValue<W, $n>,
+                groups: impl GroupingValue<G>,
+            ) -> Tensor<Out, E, D>
             where
-                S: Images<$n>,
+                Weight: TensorOf<E, D, Shape: Filters<$n, Count = Count>>,
+                S: Images<$n, Under<W, Count> = Out>,
                 E: Float,
             {
                 let () = Convolves::<S, Weight::Shape, W, G, $n>::ENFORCED;
@@ -44,13 +43,13 @@ macro_rules! convolutions {
             }
 
             #[doc(hidden)]
-            pub fn $twin<Weight: AsTensor<Shape: Images<$n>>, W: Windows<$n>, G: Grouping>(
+            pub fn $twin<Weight: AsTensor, Count, W: Windows<$n>, G: Grouping>(
                 &self,
                 call: Call<'_, Builtin<Convolves<S, Weight::Shape, W, G, $n>>>,
                 weight: Weight,
-                bias: Option<&Bias<Filters<Weight, $n>, Weight>>,
-                _: W,
-                _: G,
+                bias: Option<&Bias<Count, Weight>>,
+                _: impl WindowValue<W, $n>,
+                _: impl GroupingValue<G>,
             ) -> Result<Value> {
                 let op = Op::new::<W, G, $n, false>(stringify!($name), None);
                 let bias = bias.map(|bias| &bias.value);
@@ -72,17 +71,18 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// With a stride, several targets would, so naming one replaces PyTorch's `output_padding`. The
     /// weight is `[channels, target channels / groups, kernel..]`.
     #[track_caller]
-    pub fn conv_transpose2d<Weight, W: Windows<2>, G: Grouping, Target: Images<2>>(
+    pub fn conv_transpose2d<Weight, W: Windows<2>, G: Grouping, Target, C>(
         &self,
         weight: Weight,
-        bias: Option<&Bias<Target::Channels, Weight>>,
-        window: W,
-        groups: G,
-        target: Target,
+        bias: Option<&Bias<C, Weight>>,
+        window: impl WindowValue<W, 2>,
+        groups: impl GroupingValue<G>,
+        target: impl ShapeValue<Target>,
     ) -> Tensor<Target, E, D>
     where
-        Weight: TensorOf<E, D, Shape: Images<2>>,
+        Weight: TensorOf<E, D, Shape: Filters<2>>,
         S: Images<2>,
+        Target: Images<2, Channels = C>,
         E: Float,
     {
         let () = Reaches::<S, Weight::Shape, W, G, Target>::ENFORCED;
@@ -92,16 +92,16 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 
     #[doc(hidden)]
     #[expect(clippy::type_complexity, reason = "the check names all that it reads")]
-    pub fn __5_conv_transpose2d<Weight: AsTensor, W: Windows<2>, G: Grouping, Target: Images<2>>(
+    pub fn __5_conv_transpose2d<Weight: AsTensor, W: Windows<2>, G: Grouping, Target: Shape, C>(
         &self,
         call: Call<'_, Builtin<Reaches<S, Weight::Shape, W, G, Target>>>,
         weight: Weight,
-        bias: Option<&Bias<Target::Channels, Weight>>,
-        _: W,
-        _: G,
-        target: Target,
+        bias: Option<&Bias<C, Weight>>,
+        _: impl WindowValue<W, 2>,
+        _: impl GroupingValue<G>,
+        target: impl ShapeValue<Target>,
     ) -> Result<Value> {
-        let op = Op::new::<W, G, 2, true>("conv_transpose2d", Some(target.to_sizes()));
+        let op = Op::new::<W, G, 2, true>("conv_transpose2d", Some(target.value().to_sizes()));
         let bias = bias.map(|bias| &bias.value);
         op.apply(
             call.unchecked(),
@@ -110,10 +110,14 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
             bias,
         )
     }
-}
 
-/// The weight and the window suit the input.
-pub struct Convolves<S, Weight, W, G, const N: usize>(PhantomData<(S, Weight, W, G)>);
+    /// What a layer's twin gave. The layer vouches for the types.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn from_twin(result: Result<Value>) -> Self {
+        Self::or_panic(result)
+    }
+}
 
 impl<S: Shape, Weight: Shape, W: Windows<N>, G: Grouping, const N: usize> Verdict
     for Convolves<S, Weight, W, G, N>
@@ -124,16 +128,14 @@ impl<S: Shape, Weight: Shape, W: Windows<N>, G: Grouping, const N: usize> Verdic
     };
 }
 
-/// A transposed convolution can give the shape `Target`.
-pub struct Reaches<S, Weight, W, G, Target>(PhantomData<(S, Weight, W, G, Target)>);
-
-impl<S: Shape, Weight: Shape, W: Windows<2>, G: Grouping, Target: Images<2>> Verdict
+impl<S: Shape, Weight: Shape, W: Windows<2>, G: Grouping, Target: Shape> Verdict
     for Reaches<S, Weight, W, G, Target>
 {
-    const PROBLEM: Option<Message> = match has_rank(S::AXES, 2) && has_rank(Weight::AXES, 2) {
-        true => unreachable_target(S::AXES, Weight::AXES, Target::AXES, &W::SWEEPS, G::COUNT),
-        false => None,
-    };
+    const PROBLEM: Option<Message> =
+        match has_rank(S::AXES, 2) && has_rank(Weight::AXES, 2) && has_rank(Target::AXES, 2) {
+            true => unreachable_target(S::AXES, Weight::AXES, Target::AXES, &W::SWEEPS, G::COUNT),
+            false => None,
+        };
 }
 
 /// A call with its types erased.

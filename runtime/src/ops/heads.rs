@@ -9,7 +9,7 @@ use crate::autodiff::{Builtin, Call, InputGradients, Needed, Saved, Value};
 use crate::executor::Executor;
 use crate::expansion::{Verdict, or_panic};
 use crate::raw::RawTensor;
-use crate::shape::{Dim, MergesHeads, Message, Shape, SplitsHeads, head_size};
+use crate::shape::{Dim, DimValue, MergesHeads, Message, Shape, SplitsHeads, head_size};
 use crate::{Device, Dtype, Result, Tensor};
 
 // The resulting shapes are parameters. If they were projections of `S`, rustc would say of a wrong
@@ -19,7 +19,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     ///
     /// `heads` must divide `C`, which is checked as for [`reshape`](Self::reshape).
     #[track_caller]
-    pub fn split_heads<Heads: Dim, Split>(&self, heads: Heads) -> Tensor<Split, E, D>
+    pub fn split_heads<Heads: Dim, Split>(&self, heads: impl DimValue<Heads>) -> Tensor<Split, E, D>
     where
         S: SplitsHeads<Split<Heads> = Split>,
     {
@@ -41,10 +41,10 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     pub fn __1_split_heads<Heads: Dim>(
         &self,
         call: Call<'_, Builtin<Divides<S, Heads>>>,
-        heads: Heads,
+        heads: impl DimValue<Heads>,
     ) -> Result<Value> {
-        let forward =
-            |on: &Executor, _| Ok((split(on, self.raw(), heads.size())?, Saved::default()));
+        let heads = heads.value().size();
+        let forward = |on: &Executor, _| Ok((split(on, self.raw(), heads)?, Saved::default()));
         call.apply("split_heads", &[&self.value], forward, split_backward)
     }
 

@@ -13,7 +13,9 @@ use crate::autodiff::{Adjoints, Builtin, Call, Frame, Slot, Value};
 use crate::executor::Executor;
 use crate::expansion::{Verdict, or_panic};
 use crate::raw::RawTensor;
-use crate::shape::{Axis, Dim, HasAxis, Message, Shape, fixed_size, from_front};
+use crate::shape::{
+    Axis, AxisValue, Dim, DimValue, HasAxis, Message, Shape, fixed_size, from_front,
+};
 use crate::{Device, Dtype, ErrorKind, Result, Tensor};
 
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
@@ -23,7 +25,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     pub fn narrow<const AT: isize, Length: Axis>(
         &self,
         start: usize,
-        length: Length,
+        length: impl AxisValue<Length>,
     ) -> Tensor<S::Replaced<Length>, E, D>
     where
         S: HasAxis<AT>,
@@ -39,7 +41,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     #[track_caller]
     pub fn split<const AT: isize, Length: Dim>(
         &self,
-        length: Length,
+        length: impl DimValue<Length>,
     ) -> Vec<Tensor<S::Replaced<Length>, E, D>>
     where
         S: HasAxis<AT>,
@@ -64,20 +66,32 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         &self,
         call: Call<'_, Builtin<Within<S, AT, Length>>>,
         start: usize,
-        length: Length,
+        length: impl AxisValue<Length>,
     ) -> Result<Value> {
         let axis = from_front(AT, S::RANK);
-        narrow(call.unchecked(), &self.value, axis, start, length.size())
+        narrow(
+            call.unchecked(),
+            &self.value,
+            axis,
+            start,
+            length.value().size(),
+        )
     }
 
     #[doc(hidden)]
     pub fn __1_split<const AT: isize, Length: Dim>(
         &self,
         call: Call<'_, Builtin<Tiles<S, AT, Length>>>,
-        length: Length,
+        length: impl DimValue<Length>,
     ) -> Result<Vec<Value>> {
         let (axis, is_fixed) = (from_front(AT, S::RANK), Length::SIZE.is_some());
-        split(call.unchecked(), &self.value, axis, length.size(), is_fixed)
+        split(
+            call.unchecked(),
+            &self.value,
+            axis,
+            length.value().size(),
+            is_fixed,
+        )
     }
 
     #[doc(hidden)]

@@ -10,7 +10,7 @@ use crate::autodiff::{Builtin, Call, InputGradients, Needed, Pullback, Saved, Va
 use crate::executor::Executor;
 use crate::expansion::Verdict;
 use crate::raw::{RawTensor, Unwritten};
-use crate::shape::{Covers, ImageSize, Images, Message, Shape, Windows};
+use crate::shape::{ImageSize, Images, Message, Shape, SizeValue, WindowValue, Windows};
 use crate::{Device, Dtype, ErrorKind, Float, Result, Tensor};
 
 /// An [`Op`]. Its rule is a constant, so that the pullback knows it without saving it.
@@ -25,14 +25,16 @@ macro_rules! op {
     };
 }
 
+// The resulting shapes are parameters. If they were projections of `S`, rustc would say of a wrong
+// `S` only that the method's bounds do not hold.
 macro_rules! in_windows {
     ($($doc:literal $combine:ident: $($name:ident $twin:ident $n:literal),*;)*) => {
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {$($(
             #[doc = $doc]
             #[track_caller]
-            pub fn $name<W: Windows<$n>>(&self, window: W) -> Tensor<<W as Covers<$n>>::Pooled<S>, E, D>
+            pub fn $name<W: Windows<$n>, Out>(&self, window: impl WindowValue<W, $n>) -> Tensor<Out, E, D>
             where
-                S: Images<$n>,
+                S: Images<$n, Pooled<W> = Out>,
                 E: Float,
             {
                 let () = Fits::<S, W, $n>::ENFORCED;
@@ -43,7 +45,7 @@ macro_rules! in_windows {
             pub fn $twin<W: Windows<$n>>(
                 &self,
                 call: Call<'_, Builtin<Fits<S, W, $n>>>,
-                _: W,
+                _: impl WindowValue<W, $n>,
             ) -> Result<Value> {
                 let op = op!($name, $combine, Rule::Windows(W::SWEEPS));
                 op.apply(call.unchecked(), &self.value, &[])
@@ -66,17 +68,21 @@ macro_rules! to_size {
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {$($(
             #[doc = $doc]
             #[track_caller]
-            pub fn $name<Size: ImageSize<$n>>(&self, size: Size) -> Tensor<Size::Of<S>, E, D>
+            pub fn $name<Size: ImageSize<$n>, Out>(&self, size: impl SizeValue<Size, $n>) -> Tensor<Out, E, D>
             where
-                S: Images<$n>,
+                S: Images<$n, Resized<Size> = Out>,
                 E: Float,
             {
                 Tensor::or_panic(self.$twin(Call::plain(), size))
             }
 
             #[doc(hidden)]
-            pub fn $twin<Size: ImageSize<$n>>(&self, call: Call<'_, Builtin>, size: Size) -> Result<Value> {
-                op!($name, $combine, Rule::$rule).apply(call, &self.value, &size.to_sizes())
+            pub fn $twin<Size: ImageSize<$n>>(
+                &self,
+                call: Call<'_, Builtin>,
+                size: impl SizeValue<Size, $n>,
+            ) -> Result<Value> {
+                op!($name, $combine, Rule::$rule).apply(call, &self.value, &size.value().to_sizes())
             }
         )*)*}
     };
@@ -104,13 +110,13 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     ///
     /// With `align_corners`, the centres of the corner pixels line up, in place of the images' edges.
     #[track_caller]
-    pub fn upsample_bilinear2d<Size: ImageSize<2>>(
+    pub fn upsample_bilinear2d<Size: ImageSize<2>, Out>(
         &self,
-        size: Size,
+        size: impl SizeValue<Size, 2>,
         align_corners: bool,
-    ) -> Tensor<Size::Of<S>, E, D>
+    ) -> Tensor<Out, E, D>
     where
-        S: Images<2>,
+        S: Images<2, Resized<Size> = Out>,
         E: Float,
     {
         Tensor::or_panic(self.__2_upsample_bilinear2d(Call::plain(), size, align_corners))
@@ -120,7 +126,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     pub fn __2_upsample_bilinear2d<Size: ImageSize<2>>(
         &self,
         call: Call<'_, Builtin>,
-        size: Size,
+        size: impl SizeValue<Size, 2>,
         align_corners: bool,
     ) -> Result<Value> {
         let op = match align_corners {
@@ -139,7 +145,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
                 }
             ),
         };
-        op.apply(call, &self.value, &size.to_sizes())
+        op.apply(call, &self.value, &size.value().to_sizes())
     }
 }
 

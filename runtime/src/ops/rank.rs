@@ -8,10 +8,11 @@ use super::broadcast::{joined, sum_to};
 use super::reshape::{check_fits, fixed_count, reshape};
 use crate::autodiff::{Builtin, Call, InputGradients, Needed, Saved, Value};
 use crate::executor::Executor;
-use crate::expansion::Verdict;
+use crate::expansion::{Verdict, or_panic};
 use crate::raw::RawTensor;
 use crate::shape::{
-    BroadcastsTo, Dim, HasAxis, Message, SealedShape, Shape, fixed_size, from_front,
+    BroadcastsTo, Dim, HasAxis, Message, SealedShape, Shape, ShapeValue, Told, fixed_size,
+    from_front,
 };
 use crate::{Device, Dtype, ErrorKind, Result, Tensor};
 
@@ -36,12 +37,15 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         S: HasAxis<FROM>,
     {
         let () = MultipliesTo::<S, FROM, Total>::ENFORCED;
-        Tensor::or_panic(self.__flatten::<FROM, Total>(Call::plain()))
+        or_panic(self.__flatten::<FROM, Total>(Call::plain()))
     }
 
     /// A view that repeats this tensor to fill `shape`, as an elementwise op would.
     #[track_caller]
-    pub fn broadcast_to<Target: Shape>(&self, shape: Target) -> Tensor<Target, E, D>
+    pub fn broadcast_to<Target: Shape>(
+        &self,
+        shape: impl ShapeValue<Target>,
+    ) -> Tensor<Target, E, D>
     where
         S: BroadcastsTo<Target>,
     {
@@ -57,26 +61,31 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         reshape(call, "squeeze", &self.value, |on| squeezed(on, sizes, axis))
     }
 
+    // Its result is typed, so that a `Total` left as `_` is inferred for it too.
     #[doc(hidden)]
     pub fn __flatten<const FROM: isize, Total: Dim>(
         &self,
         call: Call<'_, Builtin<MultipliesTo<S, FROM, Total>>>,
-    ) -> Result<Value> {
+    ) -> Result<Tensor<S::EndingAt<Told<Total>>, E, D>>
+    where
+        S: HasAxis<FROM>,
+    {
         let (kept, merged) = self.sizes().split_at(from_front(FROM, S::RANK));
         let total = Sizes::new(&[merged.iter().product()]);
         reshape(call, "flatten", &self.value, |on| {
             check_fits(on, &total, <(Total,)>::AXES)?;
             Ok(Sizes::new(kept).inserted(kept.len(), total[0]))
         })
+        .map(Tensor::from_value)
     }
 
     #[doc(hidden)]
     pub fn __1_broadcast_to<Target: Shape>(
         &self,
         call: Call<'_, Builtin>,
-        shape: Target,
+        shape: impl ShapeValue<Target>,
     ) -> Result<Value> {
-        broadcast_to(call, &self.value, S::STRETCHY, shape.to_sizes())
+        broadcast_to(call, &self.value, S::STRETCHY, shape.value().to_sizes())
     }
 }
 

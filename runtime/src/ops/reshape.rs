@@ -8,7 +8,7 @@ use crate::autodiff::{Builtin, Call, InputGradients, Needed, Saved, Value};
 use crate::executor::Executor;
 use crate::expansion::{Verdict, or_panic};
 use crate::raw::RawTensor;
-use crate::shape::{AxisInfo, HasGap, Message, One, Shape, from_front};
+use crate::shape::{AxisInfo, HasGap, Message, One, Shape, ShapeValue, from_front};
 use crate::{Device, Dtype, ErrorKind, Result, Tensor};
 
 /// Changes of shape. They share memory where the layout allows, and otherwise copy.
@@ -20,7 +20,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// `(batch, Const::<8>, Dyn(n))`.
     #[doc(alias = "view", alias = "flatten", alias = "squeeze")]
     #[track_caller]
-    pub fn reshape<Target: Shape>(&self, shape: Target) -> Tensor<Target, E, D> {
+    pub fn reshape<Target: Shape>(&self, shape: impl ShapeValue<Target>) -> Tensor<Target, E, D> {
         let () = SameCount::<S, Target>::ENFORCED;
         Tensor::or_panic(self.__1_reshape(Call::plain(), shape))
     }
@@ -54,9 +54,11 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     pub fn __1_reshape<Target: Shape>(
         &self,
         call: Call<'_, Builtin<SameCount<S, Target>>>,
-        shape: Target,
+        shape: impl ShapeValue<Target>,
     ) -> Result<Value> {
-        reshape(call, "reshape", &self.value, |_| Ok(shape.to_sizes()))
+        reshape(call, "reshape", &self.value, |_| {
+            Ok(shape.value().to_sizes())
+        })
     }
 
     #[doc(hidden)]

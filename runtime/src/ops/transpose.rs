@@ -5,7 +5,7 @@ use tapeless_kernels::AxisSet;
 use crate::autodiff::{Builtin, Call, InputGradients, Needed, Saved, Value};
 use crate::executor::Executor;
 use crate::raw::RawTensor;
-use crate::shape::{HalfTransposed, HasAxis, Shape, Transposed, from_front};
+use crate::shape::{HalfTransposed, HasAxis, Matrices, Shape, Transposed, from_front};
 use crate::{Device, Dtype, Result, Tensor};
 
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
@@ -21,12 +21,11 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 
     /// A view with the last two axes swapped.
     #[track_caller]
-    pub fn t(&self) -> Tensor<Transposed<S, -2, -1>, E, D>
+    pub fn t<Out>(&self) -> Tensor<Out, E, D>
     where
-        S: HasAxis<-2> + HasAxis<-1>,
-        HalfTransposed<S, -2, -1>: HasAxis<-1>,
+        S: Matrices<Transposed = Out>,
     {
-        self.transpose::<-2, -1>()
+        Tensor::or_panic(self.__t(Call::plain()))
     }
 
     #[doc(hidden)]

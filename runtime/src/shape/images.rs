@@ -1,6 +1,7 @@
 //! Shapes `[batch, channels, ..]` with one to three spatial axes, and what windows do to them.
 
 use std::fmt::Debug;
+use std::marker::PhantomData;
 
 use tapeless_kernels::sweep::{SPATIAL, Sweep};
 
@@ -63,6 +64,7 @@ impl<D: Slide, H: Slide, W: Slide> Windows<3> for (D, H, W) {
 /// A shape `[batch, channels, ..]` with `N` spatial axes.
 #[diagnostic::on_unimplemented(
     message = "wrong shape: expected a batch axis, a channel axis and {N} more, found `{Self}`",
+    label = "this needs a batch of images",
     note = "images are `[batch, channels, height, width]`; give a single one a batch axis with `unsqueeze::<0>()`"
 )]
 pub trait Images<const N: usize>: Shape {
@@ -72,22 +74,37 @@ pub trait Images<const N: usize>: Shape {
     type Channels: Axis;
     /// The shape with the channels `C`, and a position for each window of `W`.
     type Under<W: Windows<N>, C: Axis>: Shape;
+    /// The same with its own channels.
+    type Pooled<W: Windows<N>>: Shape;
+    /// The batch and the channels, and then the axes of `Size`.
+    type Resized<Size: ImageSize<N>>: Shape;
 }
 
-/// [`Images::Under`] as the window sees it. A method whose result is a projection of its receiver's
-/// shape alone is not found for a wrong shape, and the message of [`Images`] would be lost.
-pub trait Covers<const N: usize> {
-    /// `S` under this window, with the channels `C`.
-    type Convolved<S: Images<N>, C: Axis>: Shape;
-    /// `S` under this window, with its own channels.
-    type Pooled<S: Images<N>>: Shape;
+/// [`Images`] with the channels `C`.
+#[diagnostic::on_unimplemented(
+    message = "wrong shape: expected a batch axis, the channels `{C}` and {N} more, found `{Self}`",
+    label = "this layer needs a shape that starts `[_, {C}, ..]`",
+    note = "a layer's first size is the number of channels that it is given, on axis 1",
+    note = "add a missing batch axis with `unsqueeze::<0>()`; `reshape` adds a channel axis, and `permute` moves one"
+)]
+pub trait ImagesOf<C, const N: usize>: Images<N> {}
+
+/// The shape `[filters, channels, ..]` of the weight of a convolution over `N` axes.
+#[diagnostic::on_unimplemented(
+    message = "wrong shape: expected a weight with two channel axes and {N} more, found `{Self}`",
+    label = "not the weight of a {N}-d convolution",
+    note = "a weight is `[out channels, in channels / groups, kernel..]`, so a single 3x3 filter is `[1, 1, 3, 3]`; `reshape` adds the axes"
+)]
+pub trait Filters<const N: usize>: Shape {
+    /// The first axis.
+    type Count: Axis;
 }
 
-#[diagnostic::do_not_recommend]
-impl<const N: usize, W: Windows<N>> Covers<N> for W {
-    type Convolved<S: Images<N>, C: Axis> = S::Under<W, C>;
-    type Pooled<S: Images<N>> = S::Under<W, S::Channels>;
-}
+/// The check that the weight and the window suit the input.
+pub struct Convolves<S, Weight, W, G, const N: usize>(PhantomData<(S, Weight, W, G)>);
+
+/// The check that a transposed convolution can give the shape `Target`.
+pub struct Reaches<S, Weight, W, G, Target>(PhantomData<(S, Weight, W, G, Target)>);
 
 /// The `N` spatial axes to resize images to.
 #[diagnostic::on_unimplemented(
@@ -95,8 +112,8 @@ impl<const N: usize, W: Windows<N>> Covers<N> for W {
     note = "a size is a tuple of axis values, such as `(Const::<7>, Dyn(width))`"
 )]
 pub trait ImageSize<const N: usize>: Shape {
-    /// These axes, after the batch and the channels of `S`.
-    type Of<S: Images<N>>: Shape;
+    /// These axes, after `Batch` and `Channels`.
+    type After<Batch: Axis, Channels: Axis>: Shape;
 }
 
 macro_rules! images {
@@ -108,11 +125,21 @@ macro_rules! images {
             type Batch = Batch;
             type Channels = Channels;
             type Under<W: Windows<$n>, C: Axis> = (Batch, C, $(<W::$axis as Slide>::Over<$axis>),*);
+            type Pooled<W: Windows<$n>> = Self::Under<W, Channels>;
+            type Resized<Size: ImageSize<$n>> = Size::After<Batch, Channels>;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<Batch: Axis, C: Axis, $($axis: Dim),*> ImagesOf<C, $n> for (Batch, C, $($axis),*) {}
+
+        #[diagnostic::do_not_recommend]
+        impl<Count: Axis, Channels: Axis, $($axis: Dim),*> Filters<$n> for (Count, Channels, $($axis),*) {
+            type Count = Count;
         }
 
         #[diagnostic::do_not_recommend]
         impl<$($axis: Axis),*> ImageSize<$n> for ($($axis,)*) {
-            type Of<S: Images<$n>> = (S::Batch, S::Channels, $($axis),*);
+            type After<Batch: Axis, Channels: Axis> = (Batch, Channels, $($axis),*);
         }
     )*};
 }

@@ -1,12 +1,13 @@
 //! The shapes that norms and attention take.
 
 use super::{Axis, Dim, HasAxis, Shape};
-use crate::agreement::NeverFound;
+use crate::agreement::{NeverExpected, NeverFound};
 
 /// A shape `[N, C, ..]`, whose second axis is the channels `C`.
 #[diagnostic::on_unimplemented(
     message = "wrong shape: expected the channels, axis 1, to be `{C}`, found `{Self}`",
-    label = "this needs a shape that starts `[_, {C}]`"
+    label = "this needs a shape that starts `[_, {C}]`",
+    note = "a norm's size is the number of channels that the layer before it gives"
 )]
 pub trait HasChannels<C: Dim>: HasAxis<1, Axis = C> {}
 
@@ -32,7 +33,8 @@ impl<B: Axis, H: Axis, T: Axis, W: Axis> SplitIntoHeads for (B, H, T, W) {}
 /// The shape of queries, for keys and values of these shapes.
 #[diagnostic::on_unimplemented(
     message = "queries of shape `{Self}` cannot attend to keys `{Keys}` and values `{Values}`",
-    note = "queries are `[Batch, Heads, Time, Width]`, keys `[Batch, Heads, Seen, Width]` and values `[Batch, Heads, Seen, Out]`"
+    note = "queries are `[Batch, Heads, Time, Width]`, keys `[Batch, Heads, Seen, Width]` and values `[Batch, Heads, Seen, Out]`",
+    note = "`split_heads` makes those of `[Batch, Time, Features]`; for a single head, `unsqueeze::<1>()` does"
 )]
 pub trait AttendsTo<Keys, Values>: Shape + Sealed<Keys, Values> {
     /// `[Batch, Heads, Time, Out]`.
@@ -45,13 +47,20 @@ pub trait Sealed<Keys, Values> {}
 
 impl<S, Keys, Values> Sealed<Keys, Values> for S {}
 
-// With one impl alone, rustc would unify the shapes and report a bare "type mismatch".
-#[diagnostic::do_not_recommend]
-#[doc(hidden)]
-impl<S: Shape> AttendsTo<NeverFound, NeverFound> for S {
-    type Output = S;
-    type Scores = S;
+// With one impl alone that could suit the queries, rustc would unify the other shapes with its own,
+// and report a bare "type mismatch".
+macro_rules! never_attended_to {
+    ($($never:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        #[doc(hidden)]
+        impl<S: Shape, Keys> AttendsTo<Keys, $never> for S {
+            type Output = S;
+            type Scores = S;
+        }
+    )*};
 }
+
+never_attended_to!(NeverExpected, NeverFound);
 
 #[diagnostic::do_not_recommend]
 impl<B: Axis, H: Axis, T: Axis, W: Axis, Seen: Axis, Out: Axis>

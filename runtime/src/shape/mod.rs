@@ -11,7 +11,9 @@ mod heads;
 mod images;
 mod layer_shapes;
 mod message;
+mod operands;
 mod position;
+mod values;
 mod window;
 
 use std::fmt::Debug;
@@ -21,15 +23,16 @@ pub use broadcast::{Broadcast, BroadcastWith, BroadcastsTo};
 pub use ends_in::{EndsIn, Leading, With};
 pub(crate) use heads::head_size;
 pub use heads::{MergesHeads, Per, SplitsHeads};
-pub(crate) use images::Covers;
-pub use images::{Grouping, Groups, ImageSize, Images, Ungrouped, Windows};
+pub use images::{Filters, Grouping, Groups, ImageSize, Images, ImagesOf, Ungrouped, Windows};
 pub use layer_shapes::{AttendsTo, HasChannels, SplitIntoHeads};
-pub(crate) use position::{HalfTransposed, fixed_size, from_front};
-pub use position::{HasAxis, HasGap, Transposed};
+pub use operands::{IndicesInto, RestOfBoth};
+pub(crate) use position::{HalfTransposed, Told, fixed_size, from_front};
+pub use position::{HasAxis, HasGap, Matrices, Transposed};
 use tapeless_kernels::{AxisSet, Sizes};
+pub use values::{AxisValue, DimValue, GroupingValue, ShapeValue, SizeValue, WindowValue};
 pub use window::{Every, Same, Slid, Slide, Strided, Tiles, Window};
 #[doc(hidden)]
-pub use {axis::SealedAxis, message::Message};
+pub use {axis::SealedAxis, images::Convolves, images::Reaches, message::Message};
 
 use crate::expansion::HostValue;
 pub use crate::ops::indexing::OneAxis;
@@ -119,6 +122,22 @@ macro_rules! shapes {
 
 shapes!(());
 crate::for_tuples!(shapes);
+
+mod decoys {
+    /// No type has this. With a second impl to weigh, rustc reports `(8, 3)` once, and not each
+    /// number. Other tuples have none, so that it still names an axis that lacks its bound.
+    pub trait NeverShape: super::Shape {}
+
+    macro_rules! decoys {
+        ($(($($axis:ident)*))*) => {$(
+            #[doc(hidden)]
+            #[diagnostic::do_not_recommend]
+            impl<$($axis),*> super::Shape for ($($axis,)* usize,) where Self: NeverShape {}
+        )*};
+    }
+
+    decoys!((A) (A B) (A B C) (A B C D) (A B C D E));
+}
 
 /// The type of a shape: `shape![Batch, 64]` is `(Batch, Const<64>)`.
 ///

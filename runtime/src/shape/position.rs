@@ -1,6 +1,6 @@
 //! Axes picked by position. `0` is the first, and `-1` the last.
 
-use super::{Axis, AxisInfo, BroadcastWith, One, Shape};
+use super::{Axis, AxisInfo, BroadcastWith, Dim, One, Shape};
 
 /// A shape that has an axis at position `AT`.
 #[diagnostic::on_unimplemented(
@@ -20,6 +20,9 @@ pub trait HasAxis<const AT: isize>:
     type Replaced<New: Axis>: Shape;
     /// The axes before it, and then `New`.
     type EndingAt<New: Axis>: Shape;
+    /// `T`, which rustc does not learn if there is no such axis.
+    #[doc(hidden)]
+    type Then<T>;
 }
 
 /// A shape that has room for a new axis, which would then be at position `AT`.
@@ -32,13 +35,47 @@ pub trait HasGap<const AT: isize>: Shape {
     type Inserted<New: Axis>: Shape;
 }
 
+/// The axis `New`, in the result of an op that is told it. If it is left as `_` and nothing decides
+/// it, rustc complains of this bound, and not of one on `Replaced`, for which it suggests nonsense.
+pub(crate) type Told<New> = <() as NewAxisWrittenAsConstOrDyn<New>>::Axis;
+
+pub trait NewAxisWrittenAsConstOrDyn<New> {
+    type Axis: Dim;
+}
+
+impl<New: Dim> NewAxisWrittenAsConstOrDyn<New> for () {
+    type Axis = New;
+}
+
 /// `S` with the axes at `A` and `B` swapped.
 pub type Transposed<S, const A: isize, const B: isize> =
     <HalfTransposed<S, A, B> as HasAxis<B>>::Replaced<<S as HasAxis<A>>::Axis>;
 
-/// `S` with the axis at `B` copied over the one at `A`.
+/// `S` with the axis at `B` copied over the one at `A`. If either is missing, all of this is unknown.
 pub(crate) type HalfTransposed<S, const A: isize, const B: isize> =
-    <S as HasAxis<A>>::Replaced<<S as HasAxis<B>>::Axis>;
+    <S as HasAxis<B>>::Then<<S as HasAxis<A>>::Replaced<<S as HasAxis<B>>::Axis>>;
+
+/// A shape `[.., Rows, Columns]`.
+#[diagnostic::on_unimplemented(
+    message = "wrong shape: expected at least two axes, found `{Self}`",
+    label = "this swaps the last two axes",
+    note = "`unsqueeze::<0>()` makes a row of a vector, and `unsqueeze::<1>()` a column"
+)]
+pub trait Matrices: Shape {
+    /// `[.., Columns, Rows]`.
+    type Transposed: Shape;
+}
+
+macro_rules! matrices {
+    ($(($($leading:ident)*))*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($leading: Axis,)* Rows: Axis, Columns: Axis> Matrices for ($($leading,)* Rows, Columns) {
+            type Transposed = ($($leading,)* Columns, Rows);
+        }
+    )*};
+}
+
+matrices!(() (A) (A B) (A B C) (A B C D));
 
 /// The position `at` among `rank` axes, counted from the front.
 pub(crate) const fn from_front(at: isize, rank: usize) -> usize {
@@ -76,6 +113,7 @@ macro_rules! positions {
             type Kept = ($($before,)* One, $($after,)*);
             type Replaced<New: Axis> = ($($before,)* New, $($after,)*);
             type EndingAt<New: Axis> = ($($before,)* New,);
+            type Then<T> = T;
         }
 
         #[diagnostic::do_not_recommend]

@@ -1,6 +1,6 @@
 //! What people bring from other libraries. None of this can be called: it is here to word the error.
 
-use std::ops::{AddAssign, SubAssign};
+use std::ops::{AddAssign, Index, SubAssign};
 
 use crate::Tensor;
 
@@ -31,6 +31,25 @@ pub trait ViewSizes {
 #[doc(hidden)]
 impl<S, E, D> Tensor<S, E, D> {
     pub fn view<Sizes: ViewSizes>(&self, _: Sizes) -> Sizes::Checked {
+        unreachable!("no type has the trait")
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a tensor cannot be indexed with `[..]`",
+    label = "each part of a tensor is taken by an op",
+    note = "`x[i]` is `x.narrow::<0, _>(i, One).squeeze::<0>()`, and `x[2..5]` is `x.narrow::<0, _>(2, Const::<3>)`",
+    note = "`unbind::<0>()` gives every row, and `index_select` and `masked_select` pick by a tensor"
+)]
+pub trait Subscript {
+    type Checked;
+}
+
+#[doc(hidden)]
+impl<S, E, D, Position: Subscript> Index<Position> for Tensor<S, E, D> {
+    type Output = Position::Checked;
+
+    fn index(&self, _: Position) -> &Self::Output {
         unreachable!("no type has the trait")
     }
 }

@@ -15,8 +15,8 @@ use crate::raw::{RawTensor, Unwritten};
 use crate::shape::{Broadcast, BroadcastWith, Dim, Dyn, SealedShape, Shape};
 use crate::tensor::read;
 use crate::{
-    AsTensor, Device, Dtype, ErrorKind, Float, Index, Number, Result, SameDevice, SameDtype,
-    SameShape, Tensor,
+    AsTensor, Device, Dtype, ErrorKind, Float, Index, Number, Result, SameShape, Tensor,
+    TensorLike, TensorOf,
 };
 
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
@@ -35,22 +35,17 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The elements at which a mask of this same shape is true, in row-major order. The host waits
     /// to learn how many there are.
     #[track_caller]
-    pub fn masked_select<Mask: AsTensor>(&self, mask: Mask) -> Tensor<(Dyn,), E, D>
-    where
-        (): SameShape<S, Mask::Shape> + SameDtype<bool, Mask::Dtype> + SameDevice<D, Mask::Device>,
-    {
+    pub fn masked_select<Mask: TensorLike<S, bool, D>>(&self, mask: Mask) -> Tensor<(Dyn,), E, D> {
         Tensor::or_panic(self.__1_masked_select(Call::plain(), mask))
     }
 
     /// This tensor with `value` wherever `mask` is true. The mask broadcasts to it.
     #[track_caller]
-    pub fn masked_fill<Mask: AsTensor>(&self, mask: Mask, value: impl Number) -> Self
+    pub fn masked_fill<Mask: TensorOf<bool, D>>(&self, mask: Mask, value: impl Number) -> Self
     where
         S: BroadcastWith<Mask::Shape>,
         E: Float,
-        (): SameShape<S, Broadcast<S, Mask::Shape>>
-            + SameDtype<bool, Mask::Dtype>
-            + SameDevice<D, Mask::Device>,
+        (): SameShape<S, Broadcast<S, Mask::Shape>>,
     {
         Tensor::or_panic(self.__2_masked_fill(Call::plain(), mask, value))
     }

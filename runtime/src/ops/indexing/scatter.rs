@@ -11,11 +11,8 @@ use crate::executor::Executor;
 use crate::ops::fixed::{Fixed, evaluate};
 use crate::ops::reshape::reshaped;
 use crate::raw::RawTensor;
-use crate::shape::{Dim, HasAxis, Shape, from_front};
-use crate::{
-    AsTensor, Device, Dtype, ErrorKind, Float, Index, Result, SameDevice, SameDtype, SameShape,
-    Tensor,
-};
+use crate::shape::{Dim, HasAxis, IndicesInto, Shape, from_front};
+use crate::{AsTensor, Device, Dtype, ErrorKind, Float, Index, Result, Tensor, TensorLike};
 
 /// The dtype of a tensor of indices.
 #[diagnostic::on_unimplemented(
@@ -37,7 +34,7 @@ macro_rules! writes {
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {$(
             $(#[$doc])*
             #[track_caller]
-            pub fn $name<const AT: isize, Indices: AsTensor<Shape: OneAxis>, Source: AsTensor>(
+            pub fn $name<const AT: isize, Indices, Source>(
                 &self,
                 indices: Indices,
                 source: Source,
@@ -45,11 +42,8 @@ macro_rules! writes {
             where
                 S: HasAxis<AT>,
                 E: Float,
-                (): SameDtype<Index<S::Axis>, Indices::Dtype>
-                    + SameDevice<D, Indices::Device>
-                    + SameShape<S::Replaced<AxisOf<Indices>>, Source::Shape>
-                    + SameDtype<E, Source::Dtype>
-                    + SameDevice<D, Source::Device>,
+                Indices: AsTensor + IndicesInto<S::Axis, D, Shape: OneAxis>,
+                Source: TensorLike<S::Replaced<AxisOf<Indices>>, E, D>,
             {
                 Tensor::or_panic(self.$twin::<AT, _, _>(Call::plain(), indices, source))
             }
@@ -85,14 +79,12 @@ macro_rules! segment_reductions {
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {$(
             $(#[$doc])*
             #[track_caller]
-            pub fn $name<Ids: AsTensor<Dtype: IsIndex>>(
-                &self,
-                ids: Ids,
-            ) -> Tensor<S::Replaced<<Ids::Dtype as IsIndex>::Bound>, E, D>
+            pub fn $name<Ids, Bound: Dim, Out>(&self, ids: Ids) -> Tensor<Out, E, D>
             where
-                S: HasAxis<0>,
+                S: HasAxis<0, Replaced<Bound> = Out>,
                 E: Float,
-                (): SameShape<(S::Axis,), Ids::Shape> + SameDevice<D, Ids::Device>,
+                Ids: AsTensor<Dtype: IsIndex<Bound = Bound>>
+                    + TensorLike<(S::Axis,), <Ids as AsTensor>::Dtype, D>,
             {
                 Tensor::or_panic(self.$twin(Call::plain(), ids))
             }

@@ -9,10 +9,8 @@ use crate::autodiff::{Builtin, Call, InputGradients, Needed, Saved, Value};
 use crate::executor::Executor;
 use crate::ops::reshape::reshaped;
 use crate::raw::RawTensor;
-use crate::shape::{Dim, HasAxis, HasGap, Shape, from_front};
-use crate::{
-    AsTensor, Device, Dtype, ErrorKind, Index, Result, SameDevice, SameDtype, SameShape, Tensor,
-};
+use crate::shape::{Dim, HasAxis, HasGap, IndicesInto, RestOfBoth, Shape, from_front};
+use crate::{AsTensor, Device, Dtype, ErrorKind, Result, Tensor};
 
 /// Reads at indices. The gradients of an element that is read several times add up in the order of
 /// the indices.
@@ -20,13 +18,13 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The slices along the axis at `AT` that a vector of indices names, as in
     /// `nodes.index_select::<0, _>(&sources)`.
     #[track_caller]
-    pub fn index_select<const AT: isize, Indices: AsTensor<Shape: OneAxis>>(
+    pub fn index_select<const AT: isize, Indices>(
         &self,
         indices: Indices,
     ) -> Tensor<S::Replaced<AxisOf<Indices>>, E, D>
     where
         S: HasAxis<AT>,
-        (): SameDtype<Index<S::Axis>, Indices::Dtype> + SameDevice<D, Indices::Device>,
+        Indices: AsTensor + IndicesInto<S::Axis, D, Shape: OneAxis>,
     {
         Tensor::or_panic(self.__1_index_select::<AT, _>(Call::plain(), indices))
     }
@@ -34,15 +32,10 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// For each index, the element that it names along the axis at `AT`. On the other axes,
     /// `indices` has the shape of this tensor, and each index reads at its own position.
     #[track_caller]
-    pub fn gather<const AT: isize, Indices: AsTensor<Shape: HasAxis<AT>>>(
-        &self,
-        indices: Indices,
-    ) -> Tensor<Indices::Shape, E, D>
+    pub fn gather<const AT: isize, Indices>(&self, indices: Indices) -> Tensor<Indices::Shape, E, D>
     where
-        S: HasAxis<AT>,
-        (): SameShape<S::Removed, <Indices::Shape as HasAxis<AT>>::Removed>
-            + SameDtype<Index<S::Axis>, Indices::Dtype>
-            + SameDevice<D, Indices::Device>,
+        S: HasAxis<AT, Removed: RestOfBoth<AT, S, Indices::Shape>>,
+        Indices: AsTensor + IndicesInto<S::Axis, D>,
     {
         Tensor::or_panic(self.__1_gather::<AT, _>(Call::plain(), indices))
     }
@@ -75,13 +68,10 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 impl<Rows: Dim, Width: Dim, E: Dtype, D: Device> Tensor<(Rows, Width), E, D> {
     /// The row of this table that each of `ids` names, along a new last axis.
     #[track_caller]
-    pub fn embedding<Ids: AsTensor<Shape: HasGap<-1>>>(
+    pub fn embedding<Ids: IndicesInto<Rows, D, Shape: HasGap<-1>>>(
         &self,
         ids: Ids,
-    ) -> Tensor<<Ids::Shape as HasGap<-1>>::Inserted<Width>, E, D>
-    where
-        (): SameDtype<Index<Rows>, Ids::Dtype> + SameDevice<D, Ids::Device>,
-    {
+    ) -> Tensor<<Ids::Shape as HasGap<-1>>::Inserted<Width>, E, D> {
         Tensor::or_panic(self.__1_embedding(Call::plain(), ids))
     }
 

@@ -11,7 +11,7 @@ use crate::autodiff::{Builtin, Call, Value};
 use crate::executor::Executor;
 use crate::expansion::or_panic;
 use crate::raw::RawTensor;
-use crate::shape::{Dim, Dyn, HasAxis, Shape, from_front};
+use crate::shape::{Dim, DimValue, Dyn, HasAxis, Shape, from_front};
 use crate::{Device, Dtype, ErrorKind, Index, Result, Tensor};
 
 /// Values, and indices of the shape `At` into the axis `N`.
@@ -42,7 +42,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     #[allow(clippy::type_complexity)]
     pub fn topk<const AT: isize, K: Dim>(
         &self,
-        k: K,
+        k: impl DimValue<K>,
     ) -> WithIndices<S::Replaced<K>, E, S::Replaced<K>, S::Axis, D>
     where
         S: HasAxis<AT, Axis: Dim>,
@@ -93,14 +93,14 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     pub fn __1_topk<const AT: isize, K: Dim>(
         &self,
         call: Call<'_, Builtin>,
-        k: K,
+        k: impl DimValue<K>,
     ) -> Result<(Value, Value)> {
         leading(
             call,
             "topk",
             &self.value,
             from_front(AT, S::RANK),
-            k.size(),
+            k.value().size(),
             true,
         )
     }
