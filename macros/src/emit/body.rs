@@ -7,6 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Ident;
 
+use super::misuse::Guards;
 use super::{Analysis, check, control, formulas, frame, handover, local};
 use crate::function::Function;
 use crate::graph::{
@@ -17,6 +18,7 @@ use crate::graph::{
 pub(super) struct Emitter<'a> {
     pub(super) function: &'a Function<'a>,
     pub(super) analysis: &'a Analysis<'a>,
+    pub(super) guards: Guards,
 }
 
 impl Emitter<'_> {
@@ -112,7 +114,8 @@ impl Emitter<'_> {
         let (mut groups, mut bindings, mut value) = (TokenStream::new(), Vec::new(), None);
         for &id in &expression.steps {
             groups.extend(self.group_within(id, expression));
-            let (span, step) = (self.analysis.graph.steps[id].span, self.step(id));
+            let span = self.analysis.graph.steps[id].span;
+            let step = self.guards.value(id, self.step(id));
             // The last step stays where it was written, so that it learns what type is expected.
             // If it is borrowed, Rust's own rules then say how long it lives.
             match &expression.value {

@@ -19,12 +19,12 @@ use super::check::{self, Check};
 use super::control::or_return;
 use super::frame::site;
 use super::handover::Arguments;
-use super::{free_twin_name, local, misuse, twin_name, visible};
+use super::{free_twin_name, local, twin_name, visible};
 use crate::backward::Site;
 use crate::graph::{Callee, Method, Op, Operand, StepId, generated};
 
 /// Ops whose shapes are checked by const evaluation. Being listed moves that check from
-/// `cargo build` to `cargo check`, and to the user's line.
+/// `cargo build` to `cargo check`, and to the user's line. `forward` is that of a convolutional layer.
 const CHECKED_BY_CONSTANT: &[&str] = &[
     "avg_pool1d",
     "avg_pool2d",
@@ -35,6 +35,7 @@ const CHECKED_BY_CONSTANT: &[&str] = &[
     "conv3d",
     "conv_transpose2d",
     "flatten",
+    "forward",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
@@ -86,7 +87,7 @@ impl Emitter<'_> {
         let receiver = callee.method().map(|_| receiver(&operands[0]));
         let dispatch = || self.dispatch(id, callee, receiver.as_ref());
         let peeling = receiver.as_ref().map(|name| {
-            let peeled = peeled(&operands[0], operands[0].span());
+            let peeled = peeled(self.guards.receiver(id, &operands[0]), operands[0].span());
             quote_spanned!(span=> let #name = #peeled;)
         });
         let (value, rule) = match callee {
@@ -115,12 +116,9 @@ impl Emitter<'_> {
             _ => (dispatch(), "DifferentiableCall"),
         };
         let Check { before, after } = self.check(id, &marker, receiver.as_ref(), rule);
-        let (has_axis, result) = (
-            misuse::axis_check(callee, operands),
-            check::result(step.span),
-        );
+        let (guard, result) = (self.guards.before_call(id), check::result(step.span));
         quote_spanned!(span=> {
-            #has_axis
+            #guard
             #peeling
             #before
             #declaration
@@ -184,7 +182,7 @@ impl Emitter<'_> {
                     .expect("a method has a receiver");
                 (
                     method(
-                        (receiver, peeled),
+                        (self.guards.receiver(id, receiver), peeled),
                         name,
                         turbofish.as_ref(),
                         arguments.len(),
@@ -209,9 +207,7 @@ impl Emitter<'_> {
         } = arms;
         let mut shared = Arguments::default();
         for operand in arguments {
-            let given = misuse::checked_argument(callee, &step.operands, operand);
-            let facts = self.analysis.graph.facts(operand);
-            shared.push(operand, &given, facts, &self.marker(id));
+            shared.push(operand, &self.analysis.graph, &self.marker(id));
         }
         let arguments = &shared.values;
         let (site, releases) = (site(Site::Call(id)), self.releases(id));

@@ -7,6 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Lifetime, Macro};
 
+use super::arms::Arms;
 use super::body::Emitter;
 use super::{frame, visible};
 use crate::graph::{Arm, Clause, Control, Jump, Loop, Step, generated};
@@ -19,6 +20,7 @@ impl Emitter<'_> {
     pub(super) fn control(&self, step: &Step<'_>, control: &Control) -> TokenStream {
         let (span, operand) = (generated(step.span), step.operands.first());
         let block = |block| self.block(block, step.span);
+        let results = Arms::of(&self.analysis.graph, step);
         match control {
             Control::Block(label, body) => {
                 let (label, body) = (label.as_ref().map(|(label, _)| label), block(body));
@@ -30,12 +32,20 @@ impl Emitter<'_> {
                 otherwise,
             } => {
                 let (steps, condition) = self.condition(clauses);
-                let (then, otherwise) = (block(then), otherwise.iter().map(block));
-                quote_spanned!(span=> { #steps if #condition #then #(else #otherwise)* })
+                let declaration = results.declaration([then].into_iter().chain(otherwise));
+                let arm = |arm| results.checked(arm, block(arm));
+                let (then, otherwise) = (arm(then), otherwise.iter().map(arm));
+                quote_spanned!(span=> { #declaration #steps if #condition #then #(else #otherwise)* })
             }
             Control::Match(arms) => {
-                let arms = arms.iter().map(|arm| self.arm(arm, step.span));
-                quote_spanned!(span=> match #operand { #(#arms)* })
+                let declaration = results.declaration(arms.iter().map(|arm| &arm.body));
+                let body = |arm: &Arm| results.checked(&arm.body, self.block(&arm.body, step.span));
+                let arms = arms.iter().map(|arm| self.arm(arm, &body(arm)));
+                let choice = quote_spanned!(span=> match #operand { #(#arms)* });
+                match declaration {
+                    Some(declaration) => quote_spanned!(span=> { #declaration #choice }),
+                    None => choice,
+                }
             }
             Control::Loop(turns) => {
                 let Loop { label, pattern, .. } = &**turns;
@@ -90,8 +100,8 @@ impl Emitter<'_> {
         }
     }
 
-    fn arm(&self, arm: &Arm, span: Span) -> TokenStream {
-        let (pattern, body) = (&arm.pattern, self.block(&arm.body, span));
+    fn arm(&self, arm: &Arm, body: &TokenStream) -> TokenStream {
+        let pattern = &arm.pattern;
         let clauses = arm.guard.iter().map(|clause| self.clause(clause));
         let guard = (!arm.guard.is_empty()).then(|| quote!(if #(#clauses)&&*));
         quote!(#pattern #guard => #body)

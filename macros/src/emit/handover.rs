@@ -8,7 +8,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Ident, Lifetime};
 
 use super::visible;
-use crate::graph::{Facts, Operand, generated};
+use crate::graph::{Facts, Graph, Operand, Root, generated};
 
 /// When rustc reports that a check has failed. The runtime's `Moment` says how.
 #[derive(Clone, Copy)]
@@ -43,14 +43,8 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    /// Adds `operand`, which is written `given`.
-    pub(super) fn push(
-        &mut self,
-        operand: &Operand,
-        given: &TokenStream,
-        facts: Facts,
-        marker: &TokenStream,
-    ) {
+    pub(super) fn push(&mut self, operand: &Operand, graph: &Graph<'_>, marker: &TokenStream) {
+        let facts = graph.facts(operand);
         let (position, user) = (self.values.len(), operand.span());
         let (span, name) = (
             generated(user),
@@ -64,18 +58,22 @@ impl Arguments {
             // Only the callee that runs can say what type `None` or a literal has.
             _ if matches!(operand, Operand::Constant(_)) || !facts.may_be_tensor() => {
                 self.declarations
-                    .extend(quote_spanned!(span=> let #name = #given;));
+                    .extend(quote_spanned!(span=> let #name = #operand;));
                 name.into_token_stream()
             }
             _ => {
                 let handover = visible(&format!("handover_{position}"), user);
                 self.declarations.extend(quote_spanned! {span=>
-                    let mut #name = #marker.argument(#given, context);
+                    let mut #name = #marker.argument(#operand, context);
                     let #handover = __tapeless::handover();
                 });
                 let borrowed = quote_spanned!(span=> &#handover);
                 self.handovers.push(handover);
-                quote_spanned!(user=> #name.pass(#borrowed))
+                // Only a variable's span is all of it. rustc would offer to put a `&` in the middle
+                // of anything else, but offers nothing for generated code.
+                let is_variable = matches!(graph.source(operand), Some(Root::Variable(_)));
+                let pass = Ident::new("pass", user);
+                quote_spanned!(if is_variable { user } else { span }=> (#name).#pass(#borrowed))
             }
         };
         // A block reports a mismatch itself, without naming the callee. So both arms report the

@@ -4,6 +4,7 @@
 //! user named calls the twin with nowhere to save. A free function's twin and entry points hang on
 //! an empty enum of the same name, which `use` imports along with the function.
 
+mod arms;
 mod body;
 mod call;
 mod check;
@@ -121,6 +122,12 @@ fn wrapper(signature: &Signature<'_>) -> TokenStream {
     let attributes = item.attrs.iter().filter(|it| !is_for_twin(it.path()));
     // Such a function may only ever be differentiated.
     let may_be_unused = (!function.wrt.is_empty()).then(|| quote!(#[allow(dead_code)]));
+    // With `<>`, rustc suggests no type parameter for a misspelt type. It suggests none for the twin,
+    // and reports the mistake once only if the two errors are alike.
+    let generics = match generics.params.is_empty() {
+        true => quote!(<>),
+        false => quote!(#generics),
+    };
     let (twin, not_shadowed) = (signature.twin_path(), traits::not_shadowed(signature));
     quote! {
         #(#attributes)*

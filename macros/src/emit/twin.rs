@@ -5,6 +5,7 @@ use quote::{format_ident, quote};
 use syn::{Pat, Result};
 
 use super::body::Emitter;
+use super::misuse::Guards;
 use super::{Analysis, Signature, local, recompute};
 use crate::function::{Home, binding};
 
@@ -21,7 +22,11 @@ pub(super) fn derived(signature: &Signature<'_>, analysis: &Result<Analysis<'_>>
         ..
     } = signature;
     let emitter = match analysis {
-        Ok(analysis) => Emitter { function, analysis },
+        Ok(analysis) => Emitter {
+            function,
+            analysis,
+            guards: Guards::of(&analysis.graph),
+        },
         Err(error) => return signature.empty_twin(&error.to_compile_error()),
     };
     let call = local("call");

@@ -115,6 +115,8 @@ pub struct Variable {
     pub is_mutable_reference: bool,
     /// Whether it is visibly a shared reference, and not `mut`.
     pub is_read_only: bool,
+    /// Whether its type is written out.
+    pub is_annotated: bool,
     /// Whether its type is still to come from an assignment, as after `let x;`.
     pub awaits_type: bool,
     /// The step whose value it starts with, if `let` bound just that.

@@ -2,7 +2,7 @@
 
 use quote::ToTokens;
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Block, Error, Expr, Item, Result};
+use syn::{Attribute, Block, Error, Expr, ExprLit, ExprUnary, Item, Lit, Result, UnOp};
 
 use crate::diagnostic::with_help;
 
@@ -14,6 +14,25 @@ pub(super) fn of(expression: &Expr) -> Option<Error> {
             "second derivatives are not supported",
             "to use this gradient as a constant, wrap the call in `no_grad!(..)`",
         ),
+        // `x ** 2` parses as `x * *2`.
+        Expr::Unary(ExprUnary {
+            op: star @ UnOp::Deref(_),
+            expr,
+            ..
+        }) if matches!(
+            **expr,
+            Expr::Lit(ExprLit {
+                lit: Lit::Int(_) | Lit::Float(_),
+                ..
+            })
+        ) =>
+        {
+            with_help(
+                star,
+                "Rust has no `**` operator",
+                "write `x.square()`, or `x.pow(3.0)`",
+            )
+        }
         Expr::Unsafe(block) => with_help(
             &block.unsafe_token,
             "an `unsafe` block cannot be differentiated",

@@ -24,6 +24,7 @@ impl Lowering<'_> {
             facts: Facts::default(),
             is_mutable_reference: false,
             is_read_only: false,
+            is_annotated: false,
             awaits_type: false,
             definition: None,
             uses: Vec::new(),
@@ -54,6 +55,7 @@ impl Lowering<'_> {
         }
         let variable = &mut self.graph.variables[id];
         variable.facts = facts;
+        variable.is_annotated = ty.is_some();
         variable.is_mutable_reference = ty.is_some_and(is_mutable_reference)
             || matches!(value, Some(Operand::Borrow(_, Some(_))));
         variable.is_read_only =

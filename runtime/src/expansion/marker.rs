@@ -2,9 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::class::Classes;
-use super::passage::Passage;
-use super::{Argument, Flag};
+use super::Argument;
 use crate::Tensor;
 use crate::autodiff::{Accessor, Builtin, Call, Context, Derived, Plain, Site, Value};
 use crate::shape::Message;
@@ -59,20 +57,6 @@ impl<K> Marker<K> {
         K: Returns<Returned, R>,
     {
         K::typed(returned)
-    }
-
-    /// This marker, for a call that might instead have been a fused op.
-    pub fn unless<Fused: Flag>(self, _: Fused) -> Marker<Fused::UnlessFused<K>> {
-        Marker::infer()
-    }
-
-    /// This call, for the check that it loses no gradient.
-    pub fn passage<Arguments: Classes, R>(
-        self,
-        _: Arguments,
-        _: &R,
-    ) -> Passage<K, Arguments::Flow, R> {
-        Passage(PhantomData)
     }
 }
 

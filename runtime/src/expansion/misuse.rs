@@ -1,8 +1,10 @@
 //! Probes that refuse a tensor where rustc's own error would not say what to do, and let any other
 //! type through.
 
-use super::probe::{First, Last, Second};
-use crate::AsTensor;
+use std::marker::PhantomData;
+
+use super::probe::{First, Last, Second, unknown};
+use crate::{AsTensor, Tensor};
 
 // `condition` checks what an `if` or a `while` tests.
 
@@ -36,51 +38,112 @@ pub trait Condition {
     type Checked;
 }
 
-// `without_axis` checks the receiver of a call such as `softmax()`, which has no turbofish.
+// `refused` checks the receiver of a call that has an op's name but not its form. The macro words the
+// error, by a trait that only `Permitted` has.
+
+/// The method is the receiver's own, or the form is right after all.
+pub struct Permitted;
+
+impl Permitted {
+    /// `value`. After a failed check rustc cannot find this method, and ignores what it gives.
+    pub fn pass<T>(self, value: T) -> T {
+        value
+    }
+}
 
 impl<T: AsTensor> First<T> {
-    pub fn without_axis<Op: HasItsAxis>(&self, _: Op) -> Op::Checked {
-        unreachable!("the op needs an axis, so this does not compile")
+    pub fn refused(&self) -> T::Shape {
+        unreachable!("no shape is `Permitted`, so this does not compile")
     }
 }
 
 impl<T: ?Sized> Last<T> {
-    pub fn without_axis(&self, _: ()) {}
+    pub fn refused(&self) -> Permitted {
+        Permitted
+    }
 }
 
-/// No type has this.
-#[diagnostic::on_unimplemented(
-    message = "this op needs to be told its axis",
-    label = "no axis is given",
-    note = "axes are generic arguments, as in `softmax::<-1>()` and `transpose::<0, 1>()`"
-)]
-pub trait HasItsAxis {
-    /// Never known.
-    type Checked;
+// `refused_by_rank` does the same for `permute`. Its probe is for the receiver and an array with an
+// element for each axis that the call names.
+
+impl<T: ?Sized> First<T> {
+    pub fn naming<const AXES: usize>(&self) -> First<([(); AXES], T)> {
+        unknown()
+    }
 }
 
-// `numbers_for_shape` checks the receiver of a call such as `reshape([6, 4])`.
+impl<T: AsTensor<Shape: HasRank<AXES>>, const AXES: usize> First<([(); AXES], T)> {
+    pub fn refused_by_rank(&self) -> Permitted {
+        Permitted
+    }
+}
 
-impl<T: AsTensor> First<T> {
-    pub fn numbers_for_shape<Numbers: MadeOfAxes>(&self, _: Numbers) -> Numbers::Checked {
-        unreachable!("numbers are no shape, so this does not compile")
+impl<Named, T: AsTensor> Second<(Named, T)> {
+    pub fn refused_by_rank(&self) -> T::Shape {
+        unreachable!("no shape is `Permitted`, so this does not compile")
     }
 }
 
 impl<T: ?Sized> Last<T> {
-    pub fn numbers_for_shape<Numbers>(&self, numbers: Numbers) -> Numbers {
-        numbers
+    pub fn refused_by_rank(&self) -> Permitted {
+        Permitted
+    }
+}
+
+/// A shape of `RANK` axes.
+pub trait HasRank<const RANK: usize> {}
+
+macro_rules! ranks {
+    ($(($($axis:ident $position:tt),*))*) => {$(
+        impl<$($axis),*> HasRank<{ [$($position),*].len() }> for ($($axis,)*) {}
+    )*};
+}
+
+crate::for_tuples!(ranks);
+
+// `arm` compares the value of an arm with that of the first.
+
+/// The type of the first arm of a branch.
+pub struct Arms<T>(PhantomData<T>);
+
+impl<T> Arms<T> {
+    /// Before any arm has been seen.
+    pub fn infer() -> Self {
+        Self(PhantomData)
+    }
+
+    /// A probe for that type and this arm's.
+    pub fn beside<Found>(&self, _: &Found) -> First<(T, Found)> {
+        unknown()
+    }
+}
+
+impl<T> First<(T, T)> {
+    pub fn arm(&self, value: T) -> T {
+        value
+    }
+}
+
+impl<S, E, D, S2, E2, D2> Second<(Tensor<S, E, D>, Tensor<S2, E2, D2>)> {
+    pub fn arm<Found: LikeFirstArm<Tensor<S, E, D>>>(&self, _: Found) -> Found::Checked {
+        unreachable!("the two tensors differ, so this does not compile")
+    }
+}
+
+impl<T, Found> Last<(T, Found)> {
+    pub fn arm(&self, value: Found) -> Found {
+        value
     }
 }
 
 /// No type has this.
 #[diagnostic::on_unimplemented(
-    message = "a shape is a tuple of axes, not of plain numbers",
-    label = "these are numbers",
-    note = "write `reshape_as::<shape![6, 4]>()`, where one axis may be `Dyn` and is then worked out",
-    note = "or give the axes as values, as in `reshape((Dyn(rows), Const::<4>))`"
+    message = "one arm of this branch gives a `{First}`, and another a `{Self}`",
+    label = "this differs from an earlier arm",
+    note = "every arm must give one shape, dtype and device: move what makes them alike, such as `.sum()`, into the arms",
+    note = "for an axis whose size depends on the arm, `.retype()` each to a shape with `Dyn` there"
 )]
-pub trait MadeOfAxes {
+pub trait LikeFirstArm<First> {
     /// Never known.
     type Checked;
 }

@@ -30,7 +30,7 @@ pub use handover::{Agreement, Differs, Handover, confirmed, expecting, handover,
 pub use host::{GradientFree, HostValue};
 pub(crate) use marker::accessors;
 pub use marker::{Kind, Marker, Unreached, Verdict};
-pub use misuse::{Condition, HasItsAxis, MadeOfAxes};
+pub use misuse::{Arms, Condition, Permitted};
 pub use moment::{Known, Moment};
 pub use node::{Fusion, Node, left_operand, method_fuses, operator_fuses};
 pub use passage::{
@@ -42,6 +42,7 @@ pub use receiver::{Peel, Receiver};
 pub use shadowing::{Methods, NoGraph, NotShadowed, is_twin_of};
 pub use tapeless_kernels::elementwise::Real;
 
+pub use crate::autodiff::Value;
 pub use crate::ops::group::{Backward, Forward, Nodes};
 
 /// The value of a plain call, which has no `Result` to return an error in.
