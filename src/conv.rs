@@ -1,8 +1,12 @@
 //! Convolutional layers.
+//!
+//! Each `forward` has a twin that is written out, as an op's is, and that names the op's check. A
+//! derived twin names none, and `cargo check` would miss a window that is larger than its input.
 
-use crate::Result;
+use crate::__private::{Builtin, Call, Value, Verdict};
 use crate::prelude::*;
-use crate::shape::{Grouping, Slide, Windows};
+use crate::shape::{Convolves, Grouping, ImagesOf, Reaches, SizeValue, Slide, Windows};
+use crate::{AsTensor, Graph, Result, TensorOf};
 
 /// The taps of a window along one axis.
 type Kernel<W> = <W as Slide>::Kernel;
@@ -76,21 +80,33 @@ macro_rules! layer {
 }
 
 macro_rules! convolutions {
-    ($($short:ident $name:ident $op:ident $n:literal $axes:literal [$($axis:ident),*];)*) => {$(
+    ($($short:ident $name:ident $op:ident $twin:ident $n:literal $axes:literal [$($axis:ident),*];)*) => {$(
         layer! {
             #[doc = concat!("A convolution of `[batch, In, ", $axes, "]`, which gives `Out` channels.")]
             $short $name $n [Out, In, $($axis),*] |inputs, outputs| (outputs, inputs)
         }
 
-        #[differentiable]
         impl<In: Dim, Out: Dim, W: Windows<$n>, E: Float, D: Device, G: Grouping> $name<In, Out, W, E, D, G> {
             /// Applies the layer.
             #[track_caller]
-            pub fn forward<B: Axis, $($axis: Dim),*>(
+            pub fn forward<X, Convolved: Shape>(&self, x: X) -> Tensor<Convolved, E, D>
+            where
+                X: TensorOf<E, D, Shape: ImagesOf<In, $n, Under<W, Out> = Convolved>>,
+            {
+                let () = Convolves::<X::Shape, (Out, G::Share<In>, $(Kernel<W::$axis>),*), W, G, $n>::ENFORCED;
+                Tensor::from_twin(self.__1_forward(Call::plain(), x))
+            }
+
+            /// Tells the impl of `Layer` that this `forward`, which hides its own, has a twin.
+            const FORWARD_GRAPH: Graph = Graph::new("forward", "", "");
+
+            #[doc(hidden)]
+            pub fn __1_forward<X: AsTensor>(
                 &self,
-                x: &Tensor<(B, In, $($axis),*), E, D>,
-            ) -> Tensor<(B, Out, $(Over<W::$axis, $axis>),*), E, D> {
-                x.$op(&self.weight, self.bias.as_deref(), W::default(), G::default())
+                call: Call<'_, Builtin<Convolves<X::Shape, (Out, G::Share<In>, $(Kernel<W::$axis>),*), W, G, $n>>>,
+                x: X,
+            ) -> Result<Value> {
+                x.as_tensor().$twin(call, &self.weight, self.bias.as_deref(), W::default(), G::default())
             }
         }
 
@@ -109,9 +125,9 @@ macro_rules! convolutions {
 }
 
 convolutions! {
-    Conv1d Conv1dOf conv1d 1 "length" [Width];
-    Conv2d Conv2dOf conv2d 2 "height, width" [Height, Width];
-    Conv3d Conv3dOf conv3d 3 "depth, height, width" [Depth, Height, Width];
+    Conv1d Conv1dOf conv1d __4_conv1d 1 "length" [Width];
+    Conv2d Conv2dOf conv2d __4_conv2d 2 "height, width" [Height, Width];
+    Conv3d Conv3dOf conv3d __4_conv3d 3 "depth, height, width" [Depth, Height, Width];
 }
 
 layer! {
@@ -119,25 +135,52 @@ layer! {
     ConvTranspose2d ConvTranspose2dOf 2 [In, Out, Height, Width] |inputs, outputs| (inputs, outputs)
 }
 
-#[differentiable]
 impl<In: Dim, Out: Dim, W: Windows<2>, E: Float, D: Device, G: Grouping>
     ConvTranspose2dOf<In, Out, W, E, D, G>
 {
     /// Enlarges `x` to `size`, which the window must take back to the size of `x`.
     #[track_caller]
-    pub fn forward<B: Axis, H: Dim, V: Dim, Height: Dim, Width: Dim>(
+    pub fn forward<X, B: Axis, Height: Dim, Width: Dim>(
         &self,
-        x: &Tensor<(B, In, H, V), E, D>,
-        size: (Height, Width),
-    ) -> Tensor<(B, Out, Height, Width), E, D> {
-        let outputs = no_grad!(Out::from_size(self.weight.sizes()[1] * G::COUNT));
-        let target = (x.dim::<0>(), outputs, size.0, size.1);
-        x.conv_transpose2d(
-            &self.weight,
-            self.bias.as_deref(),
-            W::default(),
-            G::default(),
-            target,
-        )
+        x: X,
+        size: impl SizeValue<(Height, Width), 2>,
+    ) -> Tensor<(B, Out, Height, Width), E, D>
+    where
+        X: TensorOf<E, D, Shape: ImagesOf<In, 2, Batch = B>>,
+    {
+        let () = Enlarges::<X::Shape, In, Out, W, G, (B, Out, Height, Width)>::ENFORCED;
+        Tensor::from_twin(self.__2_forward(Call::plain(), x, size))
+    }
+
+    #[doc(hidden)]
+    #[expect(clippy::type_complexity, reason = "the check names all that it reads")]
+    pub fn __2_forward<X, B: Axis, Height: Dim, Width: Dim>(
+        &self,
+        call: Call<'_, Builtin<Enlarges<X::Shape, In, Out, W, G, (B, Out, Height, Width)>>>,
+        x: X,
+        size: impl SizeValue<(Height, Width), 2>,
+    ) -> Result<Value>
+    where
+        X: AsTensor<Shape: ImagesOf<In, 2, Batch = B>>,
+    {
+        let (x, (height, width)) = (x.as_tensor(), size.value());
+        let outputs = Out::from_size(self.weight.sizes()[1] * G::COUNT);
+        let target = (B::from_size(x.sizes()[0]), outputs, height, width);
+        let (bias, window, groups) = (self.bias.as_deref(), W::default(), G::default());
+        x.__5_conv_transpose2d(call, &self.weight, bias, window, groups, target)
     }
 }
+
+/// The check that a transposed layer can take the shape `S` to `Target`.
+type Enlarges<S, In, Out, W, G, Target> = Reaches<
+    S,
+    (
+        In,
+        <G as Grouping>::Share<Out>,
+        Kernel<<W as Windows<2>>::Height>,
+        Kernel<<W as Windows<2>>::Width>,
+    ),
+    W,
+    G,
+    Target,
+>;
