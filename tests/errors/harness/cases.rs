@@ -7,23 +7,11 @@ use std::sync::LazyLock;
 pub const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The cases that give several errors, how many, and why one is out of reach.
-const SEVERAL_ERRORS: [(&str, usize, &str); 3] = [
-    (
-        "trait_without_the_attribute",
-        3,
-        "an impl cannot see its trait, and rustc reports each hidden method that the trait lacks",
-    ),
-    (
-        "misspelt_type",
-        2,
-        "rustc suggests a type parameter for the function but not for its twin, so the two differ",
-    ),
-    (
-        "shape_as_plain_numbers",
-        2,
-        "outside the macro, rustc reports each element of a tuple that is not an axis",
-    ),
-];
+const SEVERAL_ERRORS: [(&str, usize, &str); 1] = [(
+    "trait_without_the_attribute",
+    3,
+    "an impl cannot see its trait, and rustc reports each hidden method that the trait lacks",
+)];
 
 /// A program with one mistake.
 pub struct Case {

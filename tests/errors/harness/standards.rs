@@ -86,6 +86,18 @@ fn a_wrong_device_dtype_or_shape_names_both_sides_in_its_headline() {
         ("shapes/wrong_return_shape", ["`()`", "Const<3>"]),
         ("shapes/silent_broadcast", ["Const<1>)", "Const<3>,)"]),
         ("shapes/reshape_to_another_count", ["[8, 3]", "[25]"]),
+        (
+            "axes/concat_whose_other_axes_differ",
+            ["Const<8>", "Const<4>"],
+        ),
+        ("axes/indices_of_another_axis", ["Const<8>", "Const<3>"]),
+        ("bodies/arms_of_different_shapes", ["Const<8>", "Const<3>"]),
+        ("axes/mask_as_indices", ["Index", "bool"]),
+        ("images/layer_for_other_channels", ["Const<3>", "Const<1>"]),
+        (
+            "images/layer_with_a_window_larger_than_its_input",
+            ["spans 5", "[Dyn, 1, 4, 4]"],
+        ),
         ("custom/backward_of_the_wrong_shape", ["1312", "4096"]),
     ];
     for (case, sides) in sides {

@@ -13,6 +13,29 @@ impl Grid {
     fn softmax(&self) -> f64 {
         self.0 as f64
     }
+
+    fn narrow(&mut self, by: usize) -> usize {
+        self.0 -= by;
+        self.0
+    }
+
+    fn flatten(self, layers: usize) -> usize {
+        self.0 * layers
+    }
+
+    fn permute<const FROM: usize>(&self) -> &usize {
+        &self.0
+    }
+}
+
+#[differentiable]
+fn cells(shared: &Grid, borrowed: &mut Grid) -> usize {
+    let mut changed = Grid(5);
+    changed.narrow(1);
+    borrowed.narrow(2);
+    let (moved, lent) = (Grid(2), shared.permute::<1>());
+    let consumed = Grid(3);
+    *lent + *changed.permute::<1>() + moved.flatten(10) + consumed.flatten(100) + Grid(1).flatten(1000)
 }
 
 #[differentiable]
@@ -35,5 +58,8 @@ fn loss(x: &Vector, switch: &str) -> Tensor<shape![], f32, Cpu> {
 fn main() -> tapeless::Result<()> {
     let (_, gradient) = loss::value_and_grad(&Tensor::new([1.0, 2.0], Cpu)?, "on")?;
     assert_eq!(gradient.to_vec()?, [12.0, 12.0]);
+    let mut borrowed = Grid(9);
+    assert_eq!(cells(&Grid(1), &mut borrowed), 1325);
+    assert_eq!(borrowed.0, 7);
     Ok(())
 }

@@ -1,0 +1,11 @@
+use tapeless::prelude::*;
+
+type Scalar = Tensor<shape![], f32, Cpu>;
+type Tokens = Tensor<shape![Dyn, 16, 64], f32, Cpu>;
+
+#[differentiable]
+fn attend(x: &Tokens) -> Scalar {
+    x.attention(x, x).sum()
+}
+
+fn main() {}
