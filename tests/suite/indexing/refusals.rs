@@ -120,6 +120,13 @@ fn bins_cover_their_range<D: Device>(device: D) -> Outcome {
         x.to_bins(-1.0, 3.0, Const::<4>)?.to_vec()?,
         [0, 0, 1, 2, 3, 3]
     );
+    // In `f32`, each of these is just past the `f64` of the same name.
+    let ends = vector(&[-0.1f32, 0.1], device);
+    assert_eq!(ends.to_bins(-0.1, 0.1, Dyn(4))?.to_vec()?, [0, 3]);
+    let past = vector(&[0.1f32.next_up()], device).to_bins(-0.1, 0.1, Dyn(4));
+    assert_refused(past, "is 0.10000001, outside the range -0.1..=0.1");
+    let infinite = vector(&[f16::INFINITY], device).to_bins(0.0, 1e6, Dyn(4));
+    assert_refused(infinite, "is inf, outside the range 0..=1000000");
     assert_refused(x.to_bins(-1.0, 3.0, Dyn(0)), "the range -1..=3 into 0 bins");
     assert_refused(x.to_bins(3.0, 3.0, Dyn(2)), "the range 3..=3 into 2 bins");
     assert_refused(

@@ -40,7 +40,8 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     }
 
     /// Which of `bins` equal parts of `low..=high` holds each value, if all are in that range. Each
-    /// part includes its lower end, and the last includes `high` too.
+    /// part includes its lower end, and the last includes `high` too. So that `0.1f32` is within
+    /// `0.0..=0.1`, the range also takes its ends as this dtype rounds them.
     #[track_caller]
     pub fn to_bins<N: Dim>(&self, low: f64, high: f64, bins: N) -> Result<Tensor<S, Index<N>, D>>
     where
@@ -57,7 +58,9 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
             let message = format!("cannot divide the range {low}..={high} into {bins} bins");
             return Err(on.error(ErrorKind::InvalidArgument, message));
         }
-        let faults = evaluate::<Outside, 1>(&on, *x.sizes(), [x], &[low, high], DType::Bool)?;
+        let [least, most] = [low, high].map(|end| rounded(end, E::DTYPE));
+        let ends = [low.min(least), high.max(most)];
+        let faults = evaluate::<Outside, 1>(&on, *x.sizes(), [x], &ends, DType::Bool)?;
         self.refuse(&on, &faults, || format!("outside the range {low}..={high}"))?;
         let found =
             evaluate::<Bin, 1>(&on, *x.sizes(), [x], &[low, high, bins as f64], DType::F64)?;
@@ -87,6 +90,17 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     pub fn __3_to_bins<N: Dim>(&self, _: Call<'_, Accessor>, _: f64, _: f64, _: N) -> Unreached {
         unreachable!("it is called as it was written")
     }
+}
+
+/// The nearest number of a float dtype, or `value` if that is infinite.
+fn rounded(value: f64, dtype: DType) -> f64 {
+    let nearest = match dtype {
+        DType::F16 => half::f16::from_f64(value).into(),
+        DType::BF16 => half::bf16::from_f64(value).into(),
+        DType::F32 => (value as f32).into(),
+        _ => value,
+    };
+    if nearest.is_finite() { nearest } else { value }
 }
 
 /// Numbers that are known to be in `0..bound`, without their fractions.

@@ -52,10 +52,10 @@ formulas! {
     NotAnIndex(x; bound) = 1.0 - x.ge(0.0) * x.lt(bound) * x.floor().eq(x);
     /// Whether `x` is outside `low..=high`, as NaN is.
     Outside(x; low, high) = 1.0 - x.ge(low) * x.le(high);
-    /// Which of `bins` equal parts of `low..=high` holds `x`. The last includes its upper end.
+    /// Which of `bins` equal parts of `low..=high` holds `x`, or is nearest to it.
     Bin(x; low, high, bins) = {
         let bin = ((x - low) / (high - low) * bins).floor();
-        bin.lt(bins).select(bin, bins - 1.0)
+        bin.lt(0.0).select(0.0, bin.lt(bins).select(bin, bins - 1.0))
     };
     Equal(left, right;) = left.eq(right);
     Less(left, right;) = left.lt(right);
