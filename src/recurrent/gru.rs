@@ -1,61 +1,28 @@
 //! The gated recurrent unit.
 
-use super::{Sequence, State, initial, stacked, zero_state};
+use super::{Sequence, State, initial, layer, stacked, zero_state};
 use crate::Result;
 use crate::prelude::*;
 
-/// A [`GruOf`] whose sizes are known at compile time.
-pub type Gru<const IN: usize, const HIDDEN: usize, E, D> = GruOf<Const<IN>, Const<HIDDEN>, E, D>;
-
-/// One GRU layer, in one direction. Names, layouts and initial values are PyTorch's.
-///
-/// ```
-/// use tapeless::prelude::*;
-///
-/// let layer = tapeless::Gru::<3, 8, f32, Cpu>::new(&mut Rng::new(0), Cpu)?;
-/// let x = Tensor::ones((Dyn(20), Const::<2>, Const), Cpu)?;
-/// let (outputs, h) = layer.forward(&x);
-/// assert_eq!((outputs.sizes(), h.sizes()), (&[20, 2, 8][..], &[2, 8][..]));
-/// # Ok::<(), tapeless::Error>(())
-/// ```
-#[derive(Module)]
-pub struct GruOf<In: Dim, H: Dim, E: Float, D: Device> {
-    /// Applied to the input. It has `H` rows for each gate: reset, update and new.
-    pub weight_ih_l0: Param<shape![Dyn, In], E, D>,
-    /// Applied to the hidden state, with the same rows.
-    pub weight_hh_l0: Param<shape![Dyn, H], E, D>,
-    /// Added to the product with the input. Set both biases to `None` for a layer without any.
-    pub bias_ih_l0: Option<Param<shape![Dyn], E, D>>,
-    /// Added to the product with the hidden state.
-    pub bias_hh_l0: Option<Param<shape![Dyn], E, D>>,
+layer! {
+    /// One GRU layer, in one direction. Names, layouts and initial values are PyTorch's.
+    ///
+    /// ```
+    /// use tapeless::prelude::*;
+    ///
+    /// let layer = tapeless::Gru::<3, 8, f32, Cpu>::new(&mut Rng::new(0), Cpu)?;
+    /// let x = Tensor::ones((Dyn(20), Const::<2>, Const), Cpu)?;
+    /// let (outputs, h) = layer.forward(&x);
+    /// assert_eq!((outputs.sizes(), h.sizes()), (&[20, 2, 8][..], &[2, 8][..]));
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
+    Gru GruOf, whose gates are "reset, update and new"
 }
 
 const GATES: usize = 3;
 
 /// The hidden state after each step, and the last of them.
 type Outputs<T, B, H, E, D> = (Sequence<T, B, H, E, D>, State<B, H, E, D>);
-
-impl<const IN: usize, const HIDDEN: usize, E: Float, D: Device> Gru<IN, HIDDEN, E, D> {
-    /// A layer with random weights and biases, uniform within `±1 / sqrt(HIDDEN)`.
-    #[track_caller]
-    pub fn new(rng: &mut Rng, device: D) -> Result<Self> {
-        Self::with_dims(Const, Const, rng, device)
-    }
-}
-
-impl<In: Dim, H: Dim, E: Float, D: Device> GruOf<In, H, E, D> {
-    /// As [`new`](Self::new), with the sizes given as values.
-    #[track_caller]
-    pub fn with_dims(inputs: In, hidden: H, rng: &mut Rng, device: D) -> Result<Self> {
-        let rows = Dyn(hidden.size().saturating_mul(GATES));
-        Ok(Self {
-            weight_ih_l0: initial((rows, inputs), hidden, rng, device)?,
-            weight_hh_l0: initial((rows, hidden), hidden, rng, device)?,
-            bias_ih_l0: Some(initial((rows,), hidden, rng, device)?),
-            bias_hh_l0: Some(initial((rows,), hidden, rng, device)?),
-        })
-    }
-}
 
 #[differentiable]
 impl<In: Dim, H: Dim, E: Float, D: Device> GruOf<In, H, E, D> {
