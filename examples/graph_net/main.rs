@@ -9,6 +9,7 @@ mod digits;
 mod graphs;
 mod spline;
 
+use std::num::NonZero;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
@@ -80,7 +81,11 @@ fn loss<D: Device>(model: &GraphNet<D>, graphs: &Graphs<D>) -> Tensor<shape![], 
 }
 
 fn train<D: Device>(options: &Options, device: D) -> Result<()> {
-    let (mut train, test) = digits::load();
+    let (mut train, mut test) = digits::load();
+    if let Some(limit) = options.limit {
+        train.truncate(limit.get());
+        test.truncate(limit.get());
+    }
     let mut rng = Rng::new(options.seed);
     let mut model = GraphNet {
         fine: SplineConv::new(&mut rng, device)?,
@@ -120,6 +125,9 @@ struct Options {
     /// How many passes to make over the training set.
     #[arg(long, default_value_t = 8)]
     epochs: u64,
+    /// Use at most this many digits to train on, and as many to test on.
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZero<usize>>,
     /// Seeds the initial weights and the order of the examples.
     #[arg(long, default_value_t = 0)]
     seed: u64,
