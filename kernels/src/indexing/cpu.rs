@@ -10,12 +10,15 @@ use crate::Input;
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::convert::with_bits;
 use crate::cpu::isa::Isa;
-use crate::cpu::scratch::Scratch;
+use crate::cpu::scratch::{Scratch, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
 use crate::cpu::source::Source;
 
 /// The winner of an element that no value has reached yet.
 const NOBODY: u32 = u32::MAX;
+
+/// How many elements of a half-precision table to hold in `f32` at a time.
+const UNROUNDED: usize = 1 << 18;
 
 /// How many picks ahead to ask for a row. The processor cannot guess where indices lead.
 const AHEAD: usize = 8;
@@ -173,6 +176,11 @@ fn combine_as<T: Compute>(mut launch: Combine<'_>, isa: Isa) {
     }
     let counts = &*counts;
 
+    // Each band of rows goes through all the picks, so it has at least as many rows.
+    let band = match input.dtype == T::DTYPE {
+        true => length,
+        false => (UNROUNDED / inner).max(picks).max(1),
+    };
     let winners = launch.winners.map(|winners| winners.host::<u32>());
     let mut rows = Rows((Sink::new(&mut launch.output), winners), inner);
     let nanoseconds = outer * picks * (2 + inner / 2) + at.table_count() / 8;
@@ -182,7 +190,9 @@ fn combine_as<T: Compute>(mut launch: Combine<'_>, isa: Isa) {
         nanoseconds,
         |part, Rows((sink, winners), _)| {
             let mut done = 0;
-            for (slab, targets) in slabs(part, length) {
+            let bands = slabs(part, length)
+                .flat_map(|(slab, targets)| tiles(targets, band).map(move |rows| (slab, rows)));
+            for (slab, targets) in bands {
                 let elements = done..done + targets.len() * inner;
                 done = elements.end;
                 let picked = slab * picks * inner..(slab + 1) * picks * inner;

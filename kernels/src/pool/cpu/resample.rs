@@ -20,12 +20,11 @@ pub(in crate::pool) fn run(mut launch: Resample<'_>) {
     };
     with_compute!(launch.input.dtype, T => {
         for_each_chunk::<T, _>(launch.input, launch.output, NO_EXTRA, |_, input, output, _| {
-            let mut line = Scratch::new(axes[2].size);
             isa.run(
                 #[inline(always)]
                 |_| match launch.backward {
-                    false => boxes.gather(input, output, &mut line),
-                    true => boxes.spread(input, output, &mut line),
+                    false => boxes.gather(input, output),
+                    true => boxes.spread(input, output),
                 },
             );
         });
@@ -62,19 +61,21 @@ impl Boxes {
     }
 
     #[inline(always)]
-    fn gather<T: Compute>(&self, images: &[T], results: &mut [T], line: &mut [T]) {
+    fn gather<T: Compute>(&self, images: &[T], results: &mut [T]) {
+        // In `f32`, the sum of a tall box would drift.
+        let line = &mut *Scratch::<f64>::new(self.axes[2].size);
         for (results, sources) in results
             .chunks_exact_mut(self.axes[2].results)
             .zip(self.lines())
         {
-            line.fill(T::ZERO);
+            line.fill(0.0);
             for (offset, weight) in sources {
-                add_scaled(line, &images[offset..], weight);
+                for (sum, &term) in line.iter_mut().zip(&images[offset..]) {
+                    *sum += term.into() * weight;
+                }
             }
             for (result, across) in results.iter_mut().zip(&self.reaches[2]) {
-                let terms = self
-                    .taps(2, across)
-                    .map(|(x, weight)| line[x].into() * weight);
+                let terms = self.taps(2, across).map(|(x, weight)| line[x] * weight);
                 *result = T::rounded(terms.fold(0.0, |sum, term| sum + term));
             }
         }
@@ -82,7 +83,8 @@ impl Boxes {
 
     /// The transpose of [`Self::gather`].
     #[inline(always)]
-    fn spread<T: Compute>(&self, results: &[T], images: &mut [T], line: &mut [T]) {
+    fn spread<T: Compute>(&self, results: &[T], images: &mut [T]) {
+        let line = &mut *Scratch::<T>::new(self.axes[2].size);
         images.fill(T::ZERO);
         for (results, sources) in results.chunks_exact(self.axes[2].results).zip(self.lines()) {
             line.fill(T::ZERO);
@@ -92,15 +94,10 @@ impl Boxes {
                 }
             }
             for (offset, weight) in sources {
-                add_scaled(&mut images[offset..], line, weight);
+                for (sum, &term) in images[offset..].iter_mut().zip(&*line) {
+                    *sum = *sum + term * T::rounded(weight);
+                }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn add_scaled<T: Compute>(sums: &mut [T], terms: &[T], weight: f64) {
-    for (sum, &term) in sums.iter_mut().zip(terms) {
-        *sum = *sum + term * T::rounded(weight);
     }
 }
