@@ -126,7 +126,11 @@ pub fn alone(body: impl FnOnce() -> Outcome) -> Outcome {
     }
     let test = std::thread::current();
     let child = std::process::Command::new(std::env::current_exe().expect("the suite has a path"))
-        .args([test.name().expect("a test names its thread"), "--exact"])
+        .args([
+            test.name().expect("a test names its thread"),
+            "--exact",
+            "--include-ignored",
+        ])
         .env(IS_CHILD, "1")
         .output()
         .expect("the suite can start again");

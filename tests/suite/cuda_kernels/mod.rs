@@ -2,7 +2,6 @@
 
 mod api;
 mod coverage;
-mod large;
 mod launches;
 
 use std::io::Write;

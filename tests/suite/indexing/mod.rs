@@ -2,7 +2,7 @@
 
 pub mod applied;
 mod failures;
-mod large;
+mod makers;
 mod refusals;
 mod sampling;
 mod sequences;

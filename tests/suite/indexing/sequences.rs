@@ -11,8 +11,8 @@ use tapeless::{Dtype, ErrorKind, Result};
 
 use super::applied::{Block, Op, applied};
 use crate::support::{Outcome, gpu};
+use crate::trials::seeds;
 
-const SEEDS: u64 = 12;
 const STEPS: usize = 150;
 /// Results with more elements than this are checked, and not kept.
 const LARGEST: usize = 200;
@@ -206,7 +206,7 @@ impl<D: Device> Pool<D> {
 
 fn history<D: Device>(device: D) -> Result<Vec<String>> {
     let (mut all, mut accepted, mut refused) = (Vec::new(), BTreeMap::new(), 0);
-    for seed in 0..SEEDS {
+    for seed in seeds(12) {
         let (floats, indices) = (Vec::new(), Vec::new());
         let mut pool = Pool {
             rng: Rng::new(seed),

@@ -1,10 +1,11 @@
 //! Each op against plain loops, on long, empty and strided operands that are full of ties.
 
+use tapeless::Result;
 use tapeless::prelude::*;
-use tapeless::{Element, Result};
 
 use super::applied::{Block, FILLER, Op, applied};
-use crate::support::{Outcome, assert_close, assert_values, on_each_device, values, vector};
+use crate::support::{Outcome, alone, assert_close, assert_values, on_each_device, values, vector};
+use crate::trials::Layout::{self, Contiguous, Reversed};
 
 on_each_device!(
     small_and_empty_axes,
@@ -12,6 +13,7 @@ on_each_device!(
     nan_infinities_and_zeros_have_their_places,
     wide_integers_sort_and_move_exactly,
     half_segments_accumulate_in_f32,
+    sums_have_the_same_bits_on_any_device_and_thread_count,
 );
 
 /// An element of the result is the sum of its terms, and so its gradient goes back along them.
@@ -147,34 +149,16 @@ impl Operands {
     }
 }
 
-/// These row-major values. If `strided`, the outer axes are swapped in memory, after a gap.
-fn block<T: Element, D: Device>(
-    values: &[T],
-    [a, b, c]: [usize; 3],
-    strided: bool,
-    device: D,
-) -> Result<Block<T, D>> {
-    let block = Tensor::from_slice(values, (Dyn(a), Dyn(b), Dyn(c)), device)?;
-    if !strided {
-        return Ok(block);
-    }
-    let padded = block.transpose::<0, 2>().pad::<1, Dyn>(1, 0, 0.0);
-    Ok(padded.narrow::<1, _>(1, Dyn(b)).transpose::<0, 2>())
-}
-
-fn check<D: Device>(ops: &[Op], sizes: [usize; 4], strided: bool, device: D) -> Outcome {
+fn check<D: Device>(ops: &[Op], sizes: [usize; 4], layout: Layout, device: D) -> Outcome {
     let ([a, n, k, c], rng) = (sizes, &mut Rng::new(1));
+    let block = |values: &[f64], sizes: [usize; 3]| -> Result<Block<f64, D>> {
+        layout.floats(values, sizes.map(Dyn).into(), device)
+    };
     let host = Operands::new(sizes, rng);
     let (x, source) = host.numbers.split_at(a * n * c);
-    let x = block(x, [a, n, c], strided, device)?;
-    let source = block(source, [a, k, c], strided, device)?;
-    let each = Tensor::from_indices(&host.each, source.shape(), Dyn(n), device)?;
-    let mut ids = super::ids(&host.ids, n, device)?;
-    if strided {
-        let doubled: Vec<_> = host.ids.iter().flat_map(|&id| [0, id]).collect();
-        let pairs = super::ids(&doubled, n, device)?.reshape((Dyn(k), Const::<2>));
-        ids = pairs.unbind::<1>().remove(1);
-    }
+    let (x, source) = (block(x, [a, n, c])?, block(source, [a, k, c])?);
+    let each = layout.indices(&host.each, source.shape(), n, device)?;
+    let ids = layout.indices(&host.ids, (Dyn(k),), n, device)?;
     // The mask of a fill is the first position of each line.
     for &op in ops.iter().filter(|&&op| op != Op::MaskedFill || n > 0) {
         let (count, terms) = host.terms(op);
@@ -196,9 +180,9 @@ fn check<D: Device>(ops: &[Op], sizes: [usize; 4], strided: bool, device: D) -> 
             Op::MaskedSelect | Op::Unique => [1, count, 1],
             _ => [a, n, c],
         };
-        let upstream = block(&upstream, result_sizes, strided, device)?;
+        let upstream = block(&upstream, result_sizes)?;
         let (result, (of_x, of_source)) = applied::vjp(op, &x, &source, &ids, &each, &upstream)?;
-        let what = format!("{op:?} of {sizes:?}, strided: {strided}");
+        let what = format!("{op:?} of {sizes:?}, {layout:?}");
         assert_close(&values(&result), &expected, 1e-12, &what);
         let found = [values(&of_x), values(&of_source)].concat();
         assert_close(&found, &gradient, 1e-12, &format!("the gradient of {what}"));
@@ -210,8 +194,8 @@ fn small_and_empty_axes<D: Device>(device: D) -> Outcome {
     let empty = [[0, 3, 4, 2], [2, 3, 4, 0], [2, 3, 0, 2], [2, 0, 0, 2]];
     let small = [[1, 1, 1, 1], [3, 17, 70, 1], [1, 65, 16, 4], [2, 5, 9, 11]];
     for sizes in empty.into_iter().chain(small) {
-        check(&Op::ALL, sizes, false, device)?;
-        check(&Op::ALL, sizes, true, device)?;
+        check(&Op::ALL, sizes, Contiguous, device)?;
+        check(&Op::ALL, sizes, Reversed, device)?;
     }
     Ok(())
 }
@@ -220,12 +204,12 @@ fn axes_past_65535<D: Device>(device: D) -> Outcome {
     const LONG: usize = 66_000;
     // The stand-in sorts slowly, so only one op of each kind has a long line to sort.
     let (sorting, others) = (&Op::ALL[10..], &Op::ALL[..10]);
-    check(others, [1, LONG, 3, 1], false, device)?;
-    check(&[Op::SegmentMax], [1, 3, LONG, 1], false, device)?;
-    check(&sorting[..1], [1, LONG, 0, 1], false, device)?;
-    check(&Op::ALL[..13], [LONG, 2, 2, 1], false, device)?;
-    check(&Op::ALL[..13], [1, 2, 2, LONG], false, device)?;
-    check(&[Op::Unique], [1, LONG, 0, 1], false, device)
+    check(others, [1, LONG, 3, 1], Contiguous, device)?;
+    check(&[Op::SegmentMax], [1, 3, LONG, 1], Contiguous, device)?;
+    check(&sorting[..1], [1, LONG, 0, 1], Contiguous, device)?;
+    check(&Op::ALL[..13], [LONG, 2, 2, 1], Contiguous, device)?;
+    check(&Op::ALL[..13], [1, 2, 2, LONG], Contiguous, device)?;
+    check(&[Op::Unique], [1, LONG, 0, 1], Contiguous, device)
 }
 
 fn nan_infinities_and_zeros_have_their_places<D: Device>(device: D) -> Outcome {
@@ -259,7 +243,42 @@ fn half_segments_accumulate_in_f32<D: Device>(device: D) -> Outcome {
     let ids = super::ids(&[0; 4096], 1, device)?;
     let ones = Tensor::<_, f32, D>::ones(ids.shape(), device)?;
     assert_values(&ones.cast::<bf16>().segment_sum(&ids), &[4096.0]);
+    // The CPU rounds a large table in bands of rows.
+    let rows = super::ids(&[599_999, 262_144, 7, 599_999], 600_000, device)?;
+    let picks = vector(&[1.0, 2.0, 4.0, 8.0], device).cast::<f16>();
+    let table = picks.segment_sum(&rows);
+    assert_values(&table.index_select::<0, _>(&rows), &[9.0, 2.0, 4.0, 9.0]);
+    assert_values(&table.sum(), &[15.0]);
     // Their sum is past the largest `f16`.
     assert_values(&(ones * 32).cast::<f16>().segment_mean(&ids), &[32.0]);
     Ok(())
+}
+
+/// Each sum has about eighty inexact terms, so another order would round differently.
+fn sums_have_the_same_bits_on_any_device_and_thread_count<D: Device>(device: D) -> Outcome {
+    fn sums<D: Device>(device: D) -> Result<Vec<Vec<f64>>> {
+        let (rng, [n, k, c]) = (&mut Rng::new(0), [50, 4000, 20].map(Dyn));
+        let mut normal =
+            |rows| Block::<f32, _>::normal((Dyn(1), rows, c), rng, Cpu)?.to_device(device);
+        let (x, source) = (normal(n)?, normal(k)?);
+        let ids = super::ids(&draws(rng, k.0, n.0), n.0, device)?;
+        let (each, mut all) = (ids.reshape((Dyn(1), k, Dyn(1))), Vec::new());
+        for (op, upstream) in [
+            (Op::Embedding, &source),
+            (Op::Add, &x),
+            (Op::SegmentMean, &x),
+        ] {
+            let (result, (of_x, of_source)) = applied::vjp(op, &x, &source, &ids, &each, upstream)?;
+            all.extend([result, of_x, of_source].each_ref().map(values));
+        }
+        Ok(all)
+    }
+
+    alone(|| {
+        Cpu::set_threads(1);
+        let expected = sums(Cpu)?;
+        Cpu::set_threads(3);
+        assert!(sums(device)? == expected);
+        Ok(())
+    })
 }

@@ -4,6 +4,7 @@ use tapeless::prelude::*;
 use tapeless::{PartialLabels, Result};
 
 use crate::support::{Precision, Vector, values};
+use crate::trials::{Layout, repeat_along};
 
 pub type Block<E, D> = Tensor<shape![Dyn, Dyn, Dyn, Dyn], E, D>;
 pub type Sizes = [usize; 4];
@@ -48,7 +49,16 @@ pub struct Case {
     pub seen: [usize; 2],
     /// Whether a loss gives its terms, and whether a norm lacks its weight and bias.
     pub plain: bool,
+    /// An input, and an axis along which it repeats its elements.
+    pub repeats: Option<[usize; 2]>,
+    /// An input or [`CONSTANTS`], and an axis along which it is too long.
+    pub misfit: Option<[usize; 2]>,
 }
+
+/// The position of the upstream gradient among the inputs.
+pub const UPSTREAM: usize = 3;
+/// Stands for the masks, labels, class weights and running statistics.
+pub const CONSTANTS: usize = 4;
 
 impl Op {
     pub const fn on(self, sizes: Sizes) -> Case {
@@ -57,6 +67,8 @@ impl Op {
             sizes,
             seen: [sizes[2], sizes[3]],
             plain: false,
+            repeats: None,
+            misfit: None,
         }
     }
 }
@@ -77,7 +89,7 @@ impl Case {
     }
 
     /// The sizes of each operand that has a gradient.
-    fn operands(&self) -> Vec<Sizes> {
+    pub fn operands(&self) -> Vec<Sizes> {
         let ([batch, heads, _, width], [seen, out]) = (self.sizes, self.seen);
         let others = match self.op {
             Op::LayerNorm | Op::BatchNorm(_) if self.plain => vec![],
@@ -138,36 +150,38 @@ pub struct Constants<E: Float, D: Device> {
 }
 
 impl<E: Precision, D: Device> Constants<E, D> {
-    fn new(case: &Case, device: D) -> Result<Self> {
+    fn new(case: &Case, layout: Layout, device: D) -> Result<Self> {
+        let (mut case, layout) = (*case, layout.of(CONSTANTS));
+        if let Some([CONSTANTS, axis]) = case.misfit {
+            case.sizes[axis] += 1;
+            case.seen[0] += usize::from(axis == 3);
+        }
         let (batch, channels, time, classes) = axes(case.sizes);
         let has_labels = matches!(case.op, Op::Labels(..));
         let is_weighted = matches!(case.op, Op::Labels(_, options) if options & WEIGHTED > 0);
         let rows = (if has_labels { batch } else { Dyn(0) }, channels, time);
-        let labels = || case.labels().take(if has_labels { usize::MAX } else { 0 });
-        let all: Vec<_> = labels().map(|(label, _)| label).collect();
-        let some: Vec<_> = labels()
-            .map(|(label, ignored)| (!ignored).then_some(label))
-            .collect();
+        let count = if has_labels { usize::MAX } else { 0 };
+        let (labels, ignored): (Vec<_>, Vec<_>) = case.labels().take(count).unzip();
+        let labels = layout.indices(&labels, rows, classes.0, device)?;
         let seen = match case.op {
             Op::Attention(_, Mask::Matrix | Mask::Padding) => Dyn(case.seen[0]),
             _ => Dyn(0),
         };
-        let host = |seed, size| patterned::<_, E, _>(seed, (size,), Cpu);
-        let running = [
-            host(4, channels)?.to_device(device)?,
-            host(5, channels)?.abs().to_device(device)?,
-        ];
+        let vector = |seed, size: Dyn, map: fn(f64) -> f64| {
+            let elements: Vec<_> = (0..size.0).map(|at| map(pattern(seed, at))).collect();
+            layout.floats(&elements, (size,), device)
+        };
+        let visible =
+            |rows: Dyn| Vec::from_iter((0..rows.0 * seen.0).map(|at| pattern(4, at) > -0.5));
         Ok(Self {
-            running: running.map(Buffer::new),
-            class_weights: is_weighted.then_some(host(4, classes)?.abs().to_device(device)?),
-            labels: Tensor::from_indices(&all, rows, classes, device)?,
-            partial: PartialLabels::from_options(&some, rows, classes, device)?,
-            matrix: patterned::<_, f64, _>(4, (time, seen), Cpu)?
-                .gt(-0.5)
-                .to_device(device)?,
-            padding: patterned::<_, f64, _>(4, (batch, One, One, seen), Cpu)?
-                .gt(-0.5)
-                .to_device(device)?,
+            running: [vector(4, channels, |x| x)?, vector(5, channels, f64::abs)?].map(Buffer::new),
+            class_weights: is_weighted
+                .then(|| vector(4, classes, f64::abs))
+                .transpose()?,
+            partial: labels.ignoring(layout.tensor(&ignored, true, rows, device)?),
+            labels,
+            matrix: layout.tensor(&visible(time), false, (time, seen), device)?,
+            padding: layout.tensor(&visible(batch), false, (batch, One, One, seen), device)?,
         })
     }
 }
@@ -234,23 +248,27 @@ fn apply<E: Float, D: Device>(
     }
 }
 
-/// The operands, and then the upstream gradient. If `strided`, their axes lie in memory in reverse.
+/// The operands, and then the upstream gradient.
 pub fn inputs<E: Precision, D: Device>(
     case: &Case,
-    strided: bool,
+    layout: Layout,
     device: D,
 ) -> Result<[Block<E, D>; 4]> {
     let mut sizes = case.operands();
-    sizes.resize(3, [1; 4]);
+    sizes.resize(UPSTREAM, [1; 4]);
     sizes.push(case.result());
     let input = |seed: usize| {
-        let input: Block<E, Cpu> = patterned(seed, axes(sizes[seed]), Cpu)?;
-        if !strided {
-            return input.to_device(device);
+        let (mut sizes, own) = (sizes[seed], |[input, axis]: [usize; 2]| {
+            (input == seed).then_some(axis)
+        });
+        if let Some(axis) = case.misfit.and_then(own) {
+            sizes[axis] += 1;
         }
-        let reversed = input.transpose::<0, 3>().transpose::<1, 2>();
-        let stored = Tensor::from_slice(&reversed.to_vec()?, reversed.shape(), device)?;
-        Ok(stored.transpose::<0, 3>().transpose::<1, 2>())
+        let mut elements = Vec::from_iter((0..sizes.iter().product()).map(|at| pattern(seed, at)));
+        if let Some(axis) = case.repeats.and_then(own) {
+            repeat_along(&mut elements, &sizes, axis);
+        }
+        layout.of(seed).floats(&elements, axes(sizes), device)
     };
     Ok([input(0)?, input(1)?, input(2)?, input(3)?])
 }
@@ -258,12 +276,12 @@ pub fn inputs<E: Precision, D: Device>(
 /// The result, and then the gradient of each operand.
 pub fn outcome<E: Precision, D: Device>(
     case: &Case,
-    strided: bool,
+    layout: Layout,
     device: D,
 ) -> Result<Vec<Vec<f64>>> {
     let ([x, y, z, upstream], given) = (
-        inputs(case, strided, device)?,
-        Constants::new(case, device)?,
+        inputs(case, layout, device)?,
+        Constants::new(case, layout, device)?,
     );
     let (result, (of_x, of_y, of_z)) = apply::vjp(*case, &given, &x, &y, &z, &upstream)?;
     let all: [Block<E, D>; 4] = [result, of_x, of_y, of_z];

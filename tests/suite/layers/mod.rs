@@ -2,10 +2,10 @@
 
 mod cases;
 mod edges;
-pub mod large;
 mod modes;
 mod recorded;
 mod reference;
+mod seeded;
 mod sizes;
 
 use tapeless::{ErrorKind, Result};

@@ -6,6 +6,7 @@ use super::cases::Op::{self, Attention, Bce, Huber, L1, Labels, Mse, Rotary};
 use super::cases::{Case, IGNORED, Mask, SMOOTHED, Sizes, WEIGHTED, axes, outcome, patterned};
 use crate::pytorch::Recording;
 use crate::support::{Outcome, Precision, assert_close, on_each_device, values};
+use crate::trials::Layout;
 
 const RECORDING: Recording = Recording(include_str!("../pytorch/layers.txt"));
 
@@ -60,10 +61,10 @@ const CASES: &[(&str, Case)] = &[
 /// Takes a case's name, a tensor's position in it, its values and PyTorch's.
 type Check<'a> = &'a dyn Fn(&str, usize, &[f64], &[f64]);
 
-fn compare<E: Precision, D: Device>(layouts: &[bool], device: D, check: Check<'_>) -> Outcome {
+fn compare<E: Precision, D: Device>(layouts: &[Layout], device: D, check: Check<'_>) -> Outcome {
     for (name, case) in CASES {
-        for &strided in layouts {
-            for (position, found) in outcome::<E, D>(case, strided, device)?.iter().enumerate() {
+        for &layout in layouts {
+            for (position, found) in outcome::<E, D>(case, layout, device)?.iter().enumerate() {
                 check(
                     name,
                     position,
@@ -76,7 +77,7 @@ fn compare<E: Precision, D: Device>(layouts: &[bool], device: D, check: Check<'_
     Ok(())
 }
 
-fn within<E: Precision, D: Device>(layouts: &[bool], device: D) -> Outcome {
+fn within<E: Precision, D: Device>(layouts: &[Layout], device: D) -> Outcome {
     compare::<E, D>(layouts, device, &|name, position, found, expected| {
         assert_close(
             found,
@@ -88,27 +89,31 @@ fn within<E: Precision, D: Device>(layouts: &[bool], device: D) -> Outcome {
 }
 
 fn within_twice_pytorchs_error<E: Precision, D: Device>(dtype: &str, device: D) -> Outcome {
-    compare::<E, D>(&[false], device, &|name, position, found, expected| {
-        let theirs = RECORDING.numbers(&format!("{name}.{dtype}"))[position];
-        let mut errors = found
-            .iter()
-            .zip(expected)
-            .map(|(found, expected)| (found - expected).abs());
-        let too_large = errors.find(|error| *error > 2.0 * theirs || error.is_nan());
-        assert_eq!(
-            (found.len(), too_large),
-            (expected.len(), None),
-            "{name}.{position} against {theirs}"
-        );
-    })
+    compare::<E, D>(
+        &[Layout::Contiguous],
+        device,
+        &|name, position, found, expected| {
+            let theirs = RECORDING.numbers(&format!("{name}.{dtype}"))[position];
+            let mut errors = found
+                .iter()
+                .zip(expected)
+                .map(|(found, expected)| (found - expected).abs());
+            let too_large = errors.find(|error| *error > 2.0 * theirs || error.is_nan());
+            assert_eq!(
+                (found.len(), too_large),
+                (expected.len(), None),
+                "{name}.{position} against {theirs}"
+            );
+        },
+    )
 }
 
 fn in_f64<D: Device>(device: D) -> Outcome {
-    within::<f64, D>(&[false, true], device)
+    within::<f64, D>(&[Layout::Contiguous, Layout::Reversed], device)
 }
 
 fn in_f32<D: Device>(device: D) -> Outcome {
-    within::<f32, D>(&[false], device)
+    within::<f32, D>(&[Layout::Contiguous], device)
 }
 
 fn in_f16<D: Device>(device: D) -> Outcome {

@@ -7,6 +7,7 @@ use super::cases::{
     Block, Case, IGNORED, Mask, Op, SMOOTHED, Sizes, WEIGHTED, axes, inputs, pattern,
 };
 use crate::support::values;
+use crate::trials::Layout;
 
 type Exact = Block<f64, Cpu>;
 
@@ -62,6 +63,22 @@ fn turns(sizes: Sizes) -> (Exact, Exact) {
     )
 }
 
+/// Each element's running mean and variance.
+fn running(sizes: Sizes) -> (Exact, Exact) {
+    (
+        tabulated(sizes, &|at| pattern(4, at[1])),
+        tabulated(sizes, &|at| pattern(5, at[1]).abs()),
+    )
+}
+
+#[differentiable]
+fn averaged(case: Case, terms: &Exact) -> Exact {
+    if case.plain {
+        return terms;
+    }
+    terms.mean().reshape(axes([1; 4]))
+}
+
 /// `x` cut into `rows`, each with mean 0 and variance 1.
 #[differentiable]
 fn standardized(x: &Exact, rows: usize) -> Exact {
@@ -75,13 +92,22 @@ fn composed(case: Case, x: &Exact, y: &Exact, z: &Exact) -> Exact {
     let [a, b, c, d] = case.sizes;
     let (by_channel, single) = ((Dyn(b), One, One), axes([1; 4]));
     match case.op {
+        Op::LayerNorm if case.plain => standardized(x, a * b * c),
         Op::LayerNorm => standardized(x, a * b * c) * y.reshape((Dyn(d),)) + z.reshape((Dyn(d),)),
         Op::RmsNorm => x / (x.square().mean_keep::<3>() + 1e-5).sqrt() * y.reshape((Dyn(d),)),
         Op::GroupNorm(groups) => {
             standardized(x, a * groups) * y.reshape(by_channel) + z.reshape(by_channel)
         }
-        Op::BatchNorm(_) => {
-            let standard = standardized(x.transpose::<0, 1>(), b).transpose::<0, 1>();
+        Op::BatchNorm(momentum) => {
+            let standard = if momentum.is_some() {
+                standardized(x.transpose::<0, 1>(), b).transpose::<0, 1>()
+            } else {
+                let (mean, variance) = no_grad!(running(case.sizes));
+                (x - mean) / (variance + 1e-5).sqrt()
+            };
+            if case.plain {
+                return standard;
+            }
             standard * y.reshape(by_channel) + z.reshape(by_channel)
         }
         Op::Attention(causal, mask) => {
@@ -96,17 +122,14 @@ fn composed(case: Case, x: &Exact, y: &Exact, z: &Exact) -> Exact {
                 .concat::<3, Dyn, _>(x.narrow::<3, _>(0, half));
             x * cosines + swapped * sines
         }
-        Op::Mse => (x - y).square().mean().reshape(single),
-        Op::L1 => (x - y).abs().mean().reshape(single),
+        Op::Mse => averaged(case, (x - y).square()),
+        Op::L1 => averaged(case, (x - y).abs()),
         Op::Huber => {
             let error = (x - y).abs();
-            error
-                .lt(1.5)
-                .select(0.5 * error.square(), 1.5 * (error - 0.75))
-                .mean()
-                .reshape(single)
+            let (near, far) = (0.5 * error.square(), 1.5 * (error - 0.75));
+            averaged(case, error.lt(1.5).select(near, far))
         }
-        Op::Bce => (x.softplus() - x * y).mean().reshape(single),
+        Op::Bce => averaged(case, x.softplus() - x * y),
         Op::Labels(logits, options) => {
             let (targets, total) = no_grad!(targets(case, options));
             let log_probabilities = if logits {
@@ -114,14 +137,19 @@ fn composed(case: Case, x: &Exact, y: &Exact, z: &Exact) -> Exact {
             } else {
                 x.clone()
             };
-            (-(log_probabilities * targets).sum() / total).reshape(single)
+            let terms = -(log_probabilities * targets).sum_axis::<3>();
+            if case.plain {
+                return terms.reshape(axes([a, b, c, 1]));
+            }
+            let share = if total == 0.0 { 0.0 } else { 1.0 / total };
+            (terms.sum() * share).reshape(single)
         }
     }
 }
 
-/// As [`outcome`](super::cases::outcome), for a case that is neither plain nor in eval mode.
+/// As [`outcome`](super::cases::outcome), for a case that has no empty axis.
 pub fn expected(case: &Case) -> Result<[Vec<f64>; 4]> {
-    let [x, y, z, upstream] = inputs(case, false, Cpu)?;
+    let [x, y, z, upstream] = inputs(case, Layout::Contiguous, Cpu)?;
     let (result, (of_x, of_y, of_z)) = composed::vjp(*case, &x, &y, &z, &upstream)?;
     Ok([result, of_x, of_y, of_z].each_ref().map(values))
 }

@@ -6,14 +6,15 @@ use super::cases::Op::{self, Attention, Bce, Huber, L1, Labels, Mse, Rotary};
 use super::cases::{Case, IGNORED, Mask, SMOOTHED, WEIGHTED, outcome};
 use super::reference::expected;
 use crate::support::{Outcome, assert_close, on_each_device};
+use crate::trials::Layout::{self, Contiguous, Reversed};
 
 const LONG: usize = 65_541;
 const TRAINING: Op = Op::BatchNorm(Some(0.1));
 const ALL: u8 = IGNORED | WEIGHTED | SMOOTHED;
 
-fn assert_like_the_reference<D: Device>(cases: &[Case], strided: bool, device: D) -> Outcome {
+fn assert_like_the_reference<D: Device>(cases: &[Case], layout: Layout, device: D) -> Outcome {
     for case in cases {
-        let found = outcome::<f64, D>(case, strided, device)?;
+        let found = outcome::<f64, D>(case, layout, device)?;
         for (position, (found, expected)) in found.iter().zip(expected(case)?).enumerate() {
             assert_close(found, &expected, 1e-9, &format!("{position} of {case:?}"));
         }
@@ -42,7 +43,7 @@ fn sizes_that_cross_blocks<D: Device>(device: D) -> Outcome {
         Labels(true, ALL).on([5, 1, 1, 2051]),
         Labels(false, ALL).on([5, 1, 1, 67]),
     ];
-    assert_like_the_reference(&cases, true, device)
+    assert_like_the_reference(&cases, Reversed, device)
 }
 
 fn norms_with_an_axis_past_65535<D: Device>(device: D) -> Outcome {
@@ -53,17 +54,17 @@ fn norms_with_an_axis_past_65535<D: Device>(device: D) -> Outcome {
         TRAINING.on([LONG, 1, 1, 1]),
         TRAINING.on([2, LONG, 1, 1]),
     ];
-    assert_like_the_reference(&cases, false, device)
+    assert_like_the_reference(&cases, Contiguous, device)
 }
 
 fn losses_with_an_axis_past_65535<D: Device>(device: D) -> Outcome {
     let pointwise = [Mse, L1, Huber, Bce].map(|op| op.on([LONG, 1, 1, 1]));
-    assert_like_the_reference(&pointwise, false, device)?;
+    assert_like_the_reference(&pointwise, Contiguous, device)?;
     let cases = [
         Labels(true, ALL).on([1, 1, 1, LONG]),
         Labels(false, IGNORED).on([LONG, 1, 1, 2]),
     ];
-    assert_like_the_reference(&cases, false, device)
+    assert_like_the_reference(&cases, Contiguous, device)
 }
 
 // Each head takes a block on CUDA, and `cuda_kernels::launches::wide` runs the last of millions.
@@ -72,8 +73,9 @@ fn attention_with_an_axis_past_65535<D: Device>(device: D) -> Outcome {
         Attention(true, Mask::None).on([1, 1, 1, 1]).seeing(LONG, 1),
         Attention(true, Mask::None).on([1, 1, LONG, 1]).seeing(2, 1),
         Rotary.on([LONG, 1, 1, 2]),
+        Rotary.on([1, 1, LONG, 2]),
     ];
-    assert_like_the_reference(&cases, false, device)
+    assert_like_the_reference(&cases, Contiguous, device)
 }
 
 fn empty_axes_give_empty_results_and_zero_gradients<D: Device>(device: D) -> Outcome {
@@ -103,13 +105,17 @@ fn empty_axes_give_empty_results_and_zero_gradients<D: Device>(device: D) -> Out
         }
     }
     for case in cases {
-        let found = outcome::<f64, D>(&case, false, device)?;
-        assert_eq!(found[1].len(), case.sizes.iter().product(), "{case:?}");
+        let found = outcome::<f64, D>(&case, Contiguous, device)?;
+        assert_eq!(
+            found[1].len(),
+            case.sizes.iter().product::<usize>(),
+            "{case:?}"
+        );
         assert!(found.concat().iter().all(|&value| value == 0.0), "{case:?}");
     }
     // With no width every score is zero, so a query takes the mean of the values.
     let widthless = Attention(false, Mask::None).on([1, 1, 1, 0]).seeing(2, 1);
-    let found = outcome::<f64, D>(&widthless, false, device)?;
+    let found = outcome::<f64, D>(&widthless, Contiguous, device)?;
     let [mean, share] = [(0.125 + -1.5625) / 2.0, 1.1875 / 2.0];
     assert_eq!(found, [vec![mean], vec![], vec![], vec![share; 2]]);
     Ok(())

@@ -4,11 +4,16 @@ use tapeless::prelude::*;
 use tapeless::{Gru, Lstm, Result};
 
 use super::Recording;
-use crate::support::{Outcome, Precision, on_each_device, values};
+use crate::support::{Outcome, Precision, assert_close, on_each_device, values};
+use crate::trials::Layout::{self, Contiguous, Reversed};
 
 const RECORDING: Recording = Recording(include_str!("recurrent.txt"));
 
-on_each_device!(values_and_gradients, empty_sequences_and_batches);
+on_each_device!(
+    values_and_gradients,
+    empty_sequences_and_batches,
+    a_batch_past_65535
+);
 
 type Steps<const WIDTH: usize, E, D> = Tensor<shape![Dyn, Dyn, { WIDTH }], E, D>;
 
@@ -42,20 +47,18 @@ fn gru<E: Float, D: Device>(
 fn steps<const WIDTH: usize, E: Precision, D: Device>(
     name: &str,
     part: &str,
+    layout: Layout,
     device: D,
 ) -> Result<Steps<WIDTH, E, D>> {
-    let elements = RECORDING.elements(&format!("{name}.{part}"));
-    Tensor::from_slice(
-        &elements,
-        (Dyn(elements.len() / WIDTH / 2), Dyn(2), Const),
-        device,
-    )
+    let elements = RECORDING.numbers(&format!("{name}.{part}"));
+    let shape = (Dyn(elements.len() / WIDTH / 2), Dyn(2), Const);
+    layout.floats(&elements, shape, device)
 }
 
 /// Checks the layer `$layer` through `$function`. The two have the same fields, but no trait.
 macro_rules! check {
     ($layer:ident, $function:ident, $device:ident) => {
-        for suffix in ["", "_plain"] {
+        for (suffix, layout) in [("", Reversed), ("_plain", Contiguous)] {
             let name = &format!("{}{suffix}", stringify!($function));
             let mut layer = $layer::<3, 5, E, D>::new(&mut Rng::new(0), $device)?;
             if !suffix.is_empty() {
@@ -67,8 +70,11 @@ macro_rules! check {
                 load(input, name, "bias_ih_l0")?;
                 load(hidden, name, "bias_hh_l0")?;
             }
-            let (x, states) = (steps(name, "x", $device)?, steps(name, "states", $device)?);
-            let upstream = steps(name, "upstream", $device)?;
+            let (x, states) = (
+                steps(name, "x", layout, $device)?,
+                steps(name, "states", layout, $device)?,
+            );
+            let upstream = steps(name, "upstream", layout, $device)?;
             let (result, (dx, dstates, gradients)) =
                 $function::vjp(&x, &states, &layer, &upstream)?;
             let mut found = vec![values(&result), values(&dx), values(&dstates)];
@@ -100,6 +106,7 @@ fn values_and_gradients<D: Device>(device: D) -> Outcome {
         Ok(())
     }
     both::<f32, D>(device)?;
+    both::<f16, D>(device)?;
     both::<bf16, D>(device)
 }
 
@@ -117,5 +124,18 @@ fn empty_sequences_and_batches<D: Device>(device: D) -> Outcome {
         );
         assert_eq!(gru(&x, &states, &gated).sizes(), [steps + 1, batch, 5]);
     }
+    Ok(())
+}
+
+/// Samples are independent, so the last of a long batch gives what it does alone.
+fn a_batch_past_65535<D: Device>(device: D) -> Outcome {
+    const LONG: usize = 65_537;
+    let mut rng = Rng::new(0);
+    let long = Lstm::<1, 1, f32, D>::new(&mut rng, device)?;
+    let gated = Gru::<1, 1, f32, D>::new(&mut rng, device)?;
+    let x = Tensor::normal((Dyn(1), Dyn(LONG), Const), &mut rng, device)?;
+    let [among_all, alone] = [x.clone(), x.narrow::<1, _>(LONG - 1, Dyn(1))]
+        .map(|x| [long.forward(&x).0, gated.forward(&x).0].map(|y| values(&y)[x.sizes()[1] - 1]));
+    assert_close(&among_all, &alone, 1e-6, "the last sample");
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! Views and joins: what they share, what they cost, and what they refuse.
 
-pub mod large;
 mod refusals;
 mod views;
 

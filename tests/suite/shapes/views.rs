@@ -5,6 +5,7 @@ use tapeless::Result;
 use tapeless::prelude::*;
 
 use crate::support::{Outcome, assert_close, on_each_device, values};
+use crate::trials::{Dice, seeds};
 
 on_each_device!(any_view_acts_as_its_copy);
 
@@ -12,18 +13,6 @@ type Block<D> = Tensor<shape![Dyn, Dyn, Dyn], f32, D>;
 
 /// The elements of a block, as a function of their position.
 type Model = Box<dyn Fn([usize; 3]) -> f32>;
-
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self
-            .0
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1);
-        (self.0 >> 33) as usize % limit
-    }
-}
 
 fn copy_of<D: Device>(model: &Model, shape: (Dyn, Dyn, Dyn), device: D) -> Result<Block<D>> {
     let (Dyn(a), Dyn(b), Dyn(c)) = shape;
@@ -76,8 +65,8 @@ fn results<D: Device>(x: &Block<D>) -> [(&'static str, Vec<f64>); 13] {
 }
 
 fn any_view_acts_as_its_copy<D: Device>(device: D) -> Outcome {
-    for seed in 0..40 {
-        let dice = &mut Dice(seed);
+    for seed in seeds(40) {
+        let dice = &mut Dice::new(seed);
         let mut model: Model = Box::new(|[i, j, k]| ((i * 31 + j * 7 + k * 3) % 64) as f32 / 16.0);
         let [a, b, c] = [(); 3].map(|()| Dyn([1, 3, 4, 8, 17][dice.below(5)]));
         let mut view = copy_of(&model, (a, b, c), device)?;

@@ -11,8 +11,9 @@ use tapeless::{ErrorKind, gradcheck};
 
 use self::mistakes::Mistake;
 use self::project::{Channels, View, Voxels, custom, derived};
-use super::ops::{Array, Inputs, max_pool1d};
-use crate::support::{Outcome, alone, assert_values, gpu, on_each_device};
+use super::ops::{Array, max_pool1d};
+use crate::support::{Outcome, alone, assert_values, on_each_device};
+use crate::trials::Layout;
 
 on_each_device!(
     pooling_reaches_every_one_of_70000_channels,
@@ -28,12 +29,7 @@ fn pooled<D: Device>(
     window: impl Slide,
     device: D,
 ) -> tapeless::Result<Vec<Vec<f64>>> {
-    let inputs = Inputs {
-        arrays: vec![upstream, x],
-        strided: false,
-        device,
-    };
-    max_pool1d::<f32, _, _>(&inputs, window)
+    max_pool1d::<f32, _, _>(window).run(&[upstream, x], Layout::Contiguous, device)
 }
 
 fn pooling_reaches_every_one_of_70000_channels<D: Device>(device: D) -> Outcome {
@@ -117,63 +113,4 @@ fn gradcheck_exposes_a_wrong_projection<D: Device>(device: D) -> Outcome {
         assert_eq!(error.kind(), ErrorKind::GradientMismatch, "{error}");
     }
     Ok(())
-}
-
-/// Voxel `v` has its maximum in view `v % 5`, in every channel.
-fn the_real_shape_on<D: Device>(device: D) -> Outcome {
-    let (channels, voxels) = (Dyn(128), Dyn(442_368));
-    let marks: Vec<_> = (0..voxels.0 * 5)
-        .map(|at| f32::from(at % 5 == at / 5 % 5))
-        .collect();
-    let marks = Tensor::from_slice(&marks, (voxels, Const::<5>), device)?;
-    let x = Tensor::ones((channels, One, One), device)? * marks.unsqueeze::<0>();
-    let (_, gradient) = sum_of_maxima::value_and_grad(&x)?;
-    assert_values(&x.max_pool1d(Tiles::<5>).min(), &[1.0]);
-    assert!(gradient.sum_axis::<0>().to_vec()? == (marks * 128.0).to_vec()?);
-    Ok(())
-}
-
-/// Zeros `[32769, 1, 256, 256]`, but for a 1 in the last place.
-fn past_2_to_the_31_on<D: Device>(device: D) -> Outcome {
-    let last_of = |len: usize| {
-        let elements: Vec<_> = (1..=len)
-            .map(|count| f16::from_f32(f32::from(count == len)))
-            .collect();
-        Tensor::from_slice(&elements, (Dyn(len),), device)
-    };
-    let x = last_of(32_769)?.unsqueeze::<1>() * last_of(256 * 256)?.unsqueeze::<0>();
-    let x = x.reshape((Dyn(32_769), Const::<1>, Const::<256>, Const::<256>));
-    let pooled = x.max_pool2d(Tiles::<2>).reshape_as::<(Dyn,)>();
-    assert_values(&pooled.sum(), &[1.0]);
-    assert_eq!(pooled.argmax::<0>().item()?, 32_769 * 128 * 128 - 1);
-
-    let weight = Tensor::ones((Const::<1>, Const::<1>, Const::<2>, Const::<2>), device)?;
-    let sums = x
-        .conv2d(&weight, None, Tiles::<2>, Ungrouped)
-        .reshape_as::<(Dyn,)>();
-    assert_values(&(sums - pooled).abs().max(), &[0.0]);
-    Ok(())
-}
-
-/// On the CPU, and on a GPU if there is a real one.
-mod large {
-    use super::*;
-
-    fn real_gpu() -> Option<Cuda> {
-        std::env::var_os("TAPELESS_REAL_GPU").and_then(|_| gpu())
-    }
-
-    #[test]
-    #[ignore = "takes 3 GB"]
-    fn the_real_shape() -> Outcome {
-        the_real_shape_on(Cpu)?;
-        real_gpu().map_or(Ok(()), the_real_shape_on)
-    }
-
-    #[test]
-    #[ignore = "takes 9 GB"]
-    fn past_2_to_the_31() -> Outcome {
-        past_2_to_the_31_on(Cpu)?;
-        real_gpu().map_or(Ok(()), past_2_to_the_31_on)
-    }
 }

@@ -5,6 +5,7 @@ use tapeless::prelude::*;
 
 use super::ops::*;
 use crate::support::{Outcome, assert_values, values};
+use crate::trials::Layout;
 
 dim!(Batch, Width);
 
@@ -81,26 +82,28 @@ fn a_transposed_layer_returns_to_the_type_of_a_skip_connection() -> Outcome {
 
 #[test]
 fn sizes_that_disagree_are_spelled_out() {
-    let inputs = |sizes: &[&[usize]]| {
+    let run = |op: Op<Cpu>, sizes: &[&[usize]]| {
         let zeros = |sizes: &&[usize]| Array(sizes.to_vec(), vec![0.0; sizes.iter().product()]);
-        Inputs {
-            arrays: sizes.iter().map(zeros).collect(),
-            strided: false,
-            device: Cpu,
-        }
+        let arrays: Vec<_> = sizes.iter().map(zeros).collect();
+        op.run(&arrays, Layout::Contiguous, Cpu)
     };
     let convolve = |x, weight, bias| {
-        conv2d::<f32, _, _, _>(&inputs(&[x, x, weight, bias]), Window::<3>, Groups::<2>)
+        let op = conv2d::<f32, _, _, _>(Window::<3>, Groups::<2>);
+        run(op, &[x, x, weight, bias])
     };
-    let too_wide = inputs(&[&[1, 1, 4, 5], &[1, 1, 2, 2], &[1, 1, 3, 3], &[1]]);
+    let pool = max_pool1d::<f32, _, _>(Tiles::<5>);
+    let transposed = conv_transpose2d::<f32, _, _, _>(Strided::<3, 2>, Ungrouped);
     let outcomes = [
         convolve(&[1, 3, 4, 4], &[2, 1, 3, 3], &[2]),
         convolve(&[1, 2, 4, 4], &[3, 1, 3, 3], &[3]),
         convolve(&[1, 2, 4, 4], &[2, 1, 3, 2], &[2]),
         convolve(&[1, 2, 4, 4], &[2, 1, 3, 3], &[5]),
         convolve(&[1, 2, 2, 4], &[2, 1, 3, 3], &[2]),
-        max_pool1d::<f32, _, _>(&inputs(&[&[1, 1, 4], &[1, 1, 4]]), Tiles::<5>),
-        conv_transpose2d::<f32, _, _, _>(&too_wide, Strided::<3, 2>, Ungrouped),
+        run(pool, &[&[1, 1, 4], &[1, 1, 4]]),
+        run(
+            transposed,
+            &[&[1, 1, 4, 5], &[1, 1, 2, 2], &[1, 1, 3, 3], &[1]],
+        ),
         Conv2d::<3, 4, Same<3>, f32, _, Groups<2>>::new(&mut Rng::new(0), Cpu).map(|_| Vec::new()),
     ];
     let messages = [
