@@ -124,7 +124,7 @@ fn a_copy_too_large_to_pin_arrives_whole() -> Outcome {
 #[test]
 fn empty_tensors_and_refused_uploads_hold_nothing_up() -> Outcome {
     on_any_gpu(|gpu| {
-        assert_eq!(scale(&vector(&[], gpu)?, 2.0)?.to_vec()?, []);
+        assert_eq!(scale(&vector(&[], gpu)?, 2.0)?.to_vec()?, [0.0f32; 0]);
         let labels = Tensor::from_indices(&[0, 4], (Const::<2>,), Const::<4>, gpu);
         assert_fails(labels, IndexOutOfRange, &["is 4"]);
         assert_eq!(gpu.memory().live_bytes, 0);
