@@ -4,7 +4,6 @@
 //! Such a network is full of indices, and one bad one can fault a GPU at a different step on each
 //! run. The comments marked "Mistake" show the usual causes, and what each gives here on every run.
 
-#[path = "../train/digits.rs"]
 mod digits;
 mod graphs;
 mod spline;
@@ -47,7 +46,7 @@ impl<D: Device> Graphs<D> {
             quarters: coarse.cells(2)?,
             // Mistake: labels that count from 1. They are refused before any kernel sees them:
             //   the index at [3] is 10, outside the range 0..10
-            labels: digits::batch(examples, device)?.1,
+            labels: digits::labels(examples, device)?,
         })
     }
 }
