@@ -7,16 +7,18 @@ use std::any::TypeId;
 use std::marker::PhantomData;
 
 use half::{bf16, f16};
+use tapeless_kernels::DType;
 
-use crate::autodiff::guard;
+use crate::autodiff::{Value, guard};
 use crate::device::RawDevice;
 use crate::error::Blame;
 use crate::executor::Executor;
+use crate::raw::RawTensor;
 use crate::shape::{Const, One, Shape};
 use crate::tensor::transfer;
-use crate::{Buffer, Cpu, Cuda, Device, Dtype, Float, Index, Module, Param, Result, Rng, Tensor};
+use crate::{Buffer, Cpu, Cuda, Device, Dtype, Float, Index, Param, Result, Rng, Tensor};
 
-/// A module that [`Module::to_device`] can move to `D`.
+/// A module that [`Module::to_device`](super::Module::to_device) can move to `D`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be moved to another device",
     label = "a field of this module cannot change its device",
@@ -31,7 +33,7 @@ pub trait ToDevice<D> {
     fn converted(&self, conversion: Conversion) -> Result<Self::Output>;
 }
 
-/// A module that [`Module::to_dtype`] can convert to `E`.
+/// A module that [`Module::to_dtype`](super::Module::to_dtype) can convert to `E`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be converted to `{E}`",
     label = "a field of this module cannot change its dtype",
@@ -143,12 +145,16 @@ impl<S: Shape, E: Dtype, D: Device, OldE, OldD> ConvertFrom<Tensor<S, OldE, OldD
     for Tensor<S, E, D>
 {
     fn convert_from(source: &Tensor<S, OldE, OldD>, conversion: Conversion) -> Result<Self> {
-        let (raw, blame) = (source.raw(), conversion.blame);
-        guard::check(&source.value, blame)?;
-        let on = Executor::new(conversion.device::<D>(raw.device()), blame);
-        on.in_dtype(transfer(raw, &on)?, E::DTYPE)
-            .map(Self::from_raw)
+        let device = conversion.device::<D>(source.raw().device());
+        converted(&source.value, device, E::DTYPE, conversion.blame).map(Self::from_raw)
     }
+}
+
+// Not generic, since a model would compile it once for each shape.
+fn converted(source: &Value, device: RawDevice, dtype: DType, blame: Blame) -> Result<RawTensor> {
+    guard::check(source, blame)?;
+    let on = Executor::new(device, blame);
+    on.in_dtype(transfer(&source.raw, &on)?, dtype)
 }
 
 impl<S: Shape, E: Float, D: Device, OldE: Float, OldD: Device> ConvertFrom<Param<S, OldE, OldD>>
@@ -156,11 +162,7 @@ impl<S: Shape, E: Float, D: Device, OldE: Float, OldD: Device> ConvertFrom<Param
 {
     fn convert_from(source: &Param<S, OldE, OldD>, conversion: Conversion) -> Result<Self> {
         let values = Tensor::<S, E, D>::convert_from(&**source, conversion)?;
-        let mut parameter = Self::new(values);
-        if source.is_frozen() {
-            parameter.freeze();
-        }
-        Ok(parameter)
+        Ok(Self::with_new_id(values, source.is_frozen()))
     }
 }
 

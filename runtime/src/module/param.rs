@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Module, Path, Visit};
-use crate::autodiff::{Origin, guard};
+use crate::autodiff::{Origin, Value, guard};
 use crate::error::Blame;
 use crate::executor::Executor;
 use crate::expansion::or_panic;
@@ -51,7 +51,7 @@ impl<S: Shape, E: Float, D: Device> Param<S, E, D> {
     /// A new parameter that starts at these values.
     #[track_caller]
     pub fn new(values: Tensor<S, E, D>) -> Self {
-        or_panic(guard::check(&values.value, Blame::caller("Param::new")));
+        refuse_gradient(&values.value, "Param::new");
         Self::with_new_id(values, false)
     }
 
@@ -71,7 +71,7 @@ impl<S: Shape, E: Float, D: Device> Param<S, E, D> {
 }
 
 impl<S, E, D> Param<S, E, D> {
-    fn with_new_id(mut tensor: Tensor<S, E, D>, frozen: bool) -> Self {
+    pub(super) fn with_new_id(mut tensor: Tensor<S, E, D>, frozen: bool) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = ParamId(NEXT.fetch_add(1, Ordering::Relaxed));
         tensor.value.origin = Origin::Parameter(id);
@@ -85,6 +85,19 @@ impl<S, E, D> Param<S, E, D> {
 
     pub(crate) fn id(&self) -> ParamId {
         self.state.id
+    }
+}
+
+#[track_caller]
+fn refuse_gradient(values: &Value, op: &'static str) {
+    or_panic(guard::check(values, Blame::caller(op)));
+}
+
+/// Not generic, since a model would compile it once for each shape.
+fn restore(parameter: ParamMut<'_>, next: &mut dyn FnMut() -> Option<Held>) {
+    if let Some(Held::Parameter(Untyped(values))) = next() {
+        *parameter.raw = values;
+        parameter.state.revision += 1;
     }
 }
 
@@ -115,7 +128,7 @@ impl<S, E, D> Clone for Param<S, E, D> {
             return Self { tensor, state };
         }
         // The copy is another parameter, which this one's gradient would not follow.
-        or_panic(guard::check(&self.value, Blame::caller("Param::clone")));
+        refuse_gradient(&self.value, "Param::clone");
         Self::with_new_id(self.tensor.clone(), self.state.frozen)
     }
 }
@@ -146,10 +159,8 @@ impl<S, E, D> Visit for Param<S, E, D> {
     }
 
     fn restore(&mut self, next: &mut dyn FnMut() -> Option<Held>) {
-        if let Some(Held::Parameter(Untyped(values))) = next() {
-            self.tensor.value.raw = values;
-            self.state.revision += 1;
-        }
+        let (raw, state) = (&mut self.tensor.value.raw, &mut self.state);
+        restore(ParamMut { raw, state }, next);
     }
 }
 
