@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 const SUFFIX: &str = ".partial";
 
@@ -94,15 +95,15 @@ fn remove_abandoned(folder: &Path, prefix: &OsStr) {
         let number = rest.and_then(|rest| rest.strip_suffix(SUFFIX.as_bytes()));
         number.is_some_and(|it| it.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-'))
     };
+    // A save takes its lock before it writes, so a new and empty file may be about to be locked.
+    let was_locked = |file: fs::Metadata| {
+        let age = file.modified().ok().and_then(|time| time.elapsed().ok());
+        file.is_file() && (file.len() > 0 || age > Some(Duration::from_secs(60)))
+    };
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        // A save takes its lock before it writes, so an empty file may be about to be locked.
-        let has_contents = || {
-            entry
-                .metadata()
-                .is_ok_and(|it| it.is_file() && it.len() > 0)
-        };
         let is_unlocked = || File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok());
-        if is_partial(&entry.file_name()) && has_contents() && is_unlocked() {
+        if is_partial(&entry.file_name()) && entry.metadata().is_ok_and(was_locked) && is_unlocked()
+        {
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -42,6 +42,8 @@ fn a_save_clears_up_after_killed_ones_only() -> Outcome {
     for name in kept.into_iter().chain([".model.8-0.partial"]) {
         folder.write(name, "half of a file");
     }
+    let empty = File::create(folder.path(".model.9-0.partial")).unwrap();
+    empty.set_modified(std::time::UNIX_EPOCH).unwrap();
     let running = File::open(folder.path(kept[0])).unwrap();
     running.lock().unwrap();
     weights::save(&square(Cpu), folder.path("model"))?;
