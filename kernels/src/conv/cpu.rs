@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::unfolding::Unfolding;
-use super::{Convolve, Geometry, WeightGradient};
+use super::{Convolve, Direction, Geometry, WeightGradient, direct};
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::{Scratch, tiles};
@@ -21,11 +21,17 @@ const TILE_ELEMENTS: usize = 1 << 17;
 const FEWEST_COLUMNS: usize = 256;
 
 pub(super) fn convolve(launch: Convolve<'_>) {
-    with_compute!(launch.output.dtype, T => convolve_in::<T>(launch));
+    with_compute!(launch.output.dtype, T => match direct::Plan::new(&launch.geometry, launch.direction) {
+        Some(plan) => direct::convolve::<T>(launch, &plan, Isa::best()),
+        None => convolve_in::<T>(launch),
+    });
 }
 
 pub(super) fn weight_gradient(launch: WeightGradient<'_>) {
-    with_compute!(launch.output.dtype, T => weight_gradient_in::<T>(launch));
+    with_compute!(launch.output.dtype, T => match direct::Plan::new(&launch.geometry, Direction::Forward) {
+        Some(plan) => direct::weight_gradient::<T>(launch, &plan, Isa::best()),
+        None => weight_gradient_in::<T>(launch),
+    });
 }
 
 /// How the work is cut up.
@@ -55,7 +61,7 @@ impl Plan {
     }
 }
 
-fn convolve_in<T: Compute>(mut launch: Convolve<'_>) {
+pub(super) fn convolve_in<T: Compute>(mut launch: Convolve<'_>) {
     let (isa, geometry, input) = (Isa::best(), launch.geometry, launch.input);
     let (from, matrices, to) = geometry.towards(launch.direction);
     let (batch, sink) = (geometry.images[0], Sink::new(&mut launch.output));
@@ -104,7 +110,7 @@ fn convolve_in<T: Compute>(mut launch: Convolve<'_>) {
     share_out(&mut Rows(sink, to.image()), batch, plan.nanoseconds, task);
 }
 
-fn weight_gradient_in<T: Compute>(mut launch: WeightGradient<'_>) {
+pub(super) fn weight_gradient_in<T: Compute>(mut launch: WeightGradient<'_>) {
     let (isa, geometry) = (Isa::best(), launch.geometry);
     let (sides, weight) = (geometry.unfoldings(), geometry.weight_matrices().sizes);
     let (batch, mut sink) = (geometry.images[0], Sink::new(&mut launch.output));
@@ -156,7 +162,7 @@ fn weight_gradient_in<T: Compute>(mut launch: WeightGradient<'_>) {
     sink.write(isa, 0, total);
 }
 
-fn scaled(range: &Range<usize>, factor: usize) -> Range<usize> {
+pub(super) fn scaled(range: &Range<usize>, factor: usize) -> Range<usize> {
     range.start * factor..range.end * factor
 }
 
@@ -172,7 +178,11 @@ fn one_matrix(matrices: &Layout) -> Layout {
 }
 
 /// All of `input` in row-major order: in place, or else in `copy`.
-fn whole<'a, T: Compute>(isa: Isa, input: Input<'a>, copy: &'a mut Option<Scratch<T>>) -> &'a [T] {
+pub(super) fn whole<'a, T: Compute>(
+    isa: Isa,
+    input: Input<'a>,
+    copy: &'a mut Option<Scratch<T>>,
+) -> &'a [T] {
     let count = input.layout.sizes.count();
     if count == 0 {
         return &[];
@@ -196,7 +206,7 @@ fn multiply<T: Compute>(left: (&[T], Layout), right: (&[T], Layout), product: &m
 }
 
 #[inline(always)]
-fn add<T: Compute>(sums: &mut [T], terms: &[T]) {
+pub(super) fn add<T: Compute>(sums: &mut [T], terms: &[T]) {
     for (sum, &term) in sums.iter_mut().zip(terms) {
         *sum = *sum + term;
     }

@@ -1,10 +1,15 @@
 //! Convolution over one to three axes, and its two gradients.
 //!
 //! A launch describes the whole convolution, and leaves the method to the device. Both devices
-//! unfold a bounded tile of windows into a matrix, and multiply it in `f32` or `f64`.
+//! unfold a bounded tile of windows into a matrix, and multiply it in `f32` or `f64`. With enough
+//! channels, the CPU has a [`direct`] method instead.
 
 mod cpu;
 mod cuda;
+mod direct;
+mod padded;
+#[cfg(test)]
+mod tests;
 mod unfolding;
 
 use crate::cuda::{Failed, Gpu};

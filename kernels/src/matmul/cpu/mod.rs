@@ -12,6 +12,7 @@ mod lanes;
 mod pack;
 mod product;
 mod split;
+pub(crate) mod tabled;
 #[cfg(test)]
 mod tests;
 mod tile;

@@ -1,0 +1,233 @@
+//! Products whose left operand is read through two tables of offsets, and so need not be a matrix.
+//!
+//! That is a convolution with nothing unfolded: one table has where each window starts, and the
+//! other how far each tap is from there.
+
+use std::array;
+
+use super::lanes::{self, Lanes};
+use super::tile::MAX_ROWS;
+use crate::cpu::compute::Compute;
+use crate::cpu::isa::{Isa, Level};
+use crate::cpu::scratch::tiles;
+
+/// The vectors in a row of a panel. Two suit the few channels that a convolution may have.
+const VECTORS: usize = 2;
+/// The most terms that are summed in registers.
+const MAX_DEPTH: usize = 384;
+/// The size of a block of the right operand, which stays in the second-level cache.
+const BLOCK_BYTES: usize = 192 << 10;
+
+/// `output[i, j] = start[j] + Σ left[rows[i] + terms[k]] × right[k, j]`.
+pub(crate) struct Tabled<'a, T> {
+    pub left: &'a [T],
+    pub rows: &'a [usize],
+    /// Not empty.
+    pub terms: &'a [usize],
+    /// As [`Routines::pack`] leaves it.
+    pub right: &'a [T],
+    /// Without this, the product is added to the output.
+    pub start: Option<&'a [T]>,
+    /// Each row has whole panels.
+    pub output: &'a mut [T],
+}
+
+/// A matrix in a slice: the slice, and the distance between its rows.
+type Strided<S> = (S, usize);
+
+/// The routines for one element type and set of instructions.
+#[derive(Clone, Copy)]
+pub(crate) struct Routines<T> {
+    /// The columns of a panel.
+    pub panel: usize,
+    multiply: unsafe fn(Tabled<'_, T>),
+    #[expect(clippy::type_complexity)]
+    transpose: unsafe fn([usize; 2], Strided<&[T]>, Strided<&mut [T]>),
+}
+
+/// A type that has [`Routines`].
+pub(crate) trait HasRoutines: Compute {
+    fn routines(isa: Isa) -> Routines<Self>;
+}
+
+macro_rules! has_routines {
+    ($($element:ty: $baseline:ident $avx2:ident $avx512:ident;)*) => {$(
+        impl HasRoutines for $element {
+            fn routines(isa: Isa) -> Routines<Self> {
+                match isa.level() {
+                    Level::Baseline => Routines::on::<lanes::$baseline>(),
+                    #[cfg(target_arch = "x86_64")]
+                    Level::Avx2 => Routines::on::<lanes::$avx2>(),
+                    #[cfg(target_arch = "x86_64")]
+                    Level::Avx512 => Routines::on::<lanes::$avx512>(),
+                }
+            }
+        }
+    )*};
+}
+
+has_routines! {
+    f32: BaselineF32 Avx2F32 Avx512F32;
+    f64: BaselineF64 Avx2F64 Avx512F64;
+}
+
+impl<T: Compute> Routines<T> {
+    /// Only for lanes whose instructions an [`Isa`] vouches for.
+    fn on<V: Lanes<Element = T>>() -> Self {
+        Self {
+            panel: VECTORS * V::WIDTH,
+            multiply: multiply::<V>,
+            transpose: transpose::<V>,
+        }
+    }
+
+    pub fn multiply(&self, product: Tabled<'_, T>) {
+        // SAFETY: The processor has the instructions, or these routines would not exist.
+        unsafe { (self.multiply)(product) }
+    }
+
+    /// Copies a matrix of these sizes to its transpose.
+    pub fn transpose(&self, sizes: [usize; 2], source: Strided<&[T]>, target: Strided<&mut [T]>) {
+        // SAFETY: As above.
+        unsafe { (self.transpose)(sizes, source, target) }
+    }
+
+    /// Copies the columns of a right operand, which are the rows of `source`, into the terms from
+    /// `first` on of `panels`. Those are `[panel, depth, column]`, with zeros past the last column.
+    pub fn pack(
+        &self,
+        [columns, terms]: [usize; 2],
+        (source, stride): Strided<&[T]>,
+        (panels, depth): Strided<&mut [T]>,
+        first: usize,
+    ) {
+        let panels = panels.chunks_exact_mut(depth * self.panel);
+        for (columns, panel) in tiles(0..columns, self.panel).zip(panels) {
+            let target = &mut panel[first * self.panel..][..terms * self.panel];
+            if columns.len() < self.panel {
+                target.fill(T::ZERO);
+            }
+            let source = (&source[columns.start * stride..], stride);
+            self.transpose([columns.len(), terms], source, (target, self.panel));
+        }
+    }
+}
+
+/// # Safety
+/// The processor has the instructions of `V`.
+unsafe fn multiply<V: Lanes>(product: Tabled<'_, V::Element>) {
+    let (panel, depth) = (VECTORS * V::WIDTH, product.terms.len());
+    let (panels, width) = (
+        product.right.len() / (depth * panel),
+        product.right.len() / depth,
+    );
+    let furthest = |offsets: &[usize]| offsets.iter().copied().max().unwrap_or(0);
+    assert!(furthest(product.rows).saturating_add(furthest(product.terms)) < product.left.len());
+    assert!(width == panels * panel && product.output.len() == product.rows.len() * width);
+    assert!(product.start.is_none_or(|start| start.len() == width));
+
+    let step = depth.div_ceil(depth.div_ceil(MAX_DEPTH));
+    let together = BLOCK_BYTES / (step * panel * size_of::<V::Element>());
+    let output = product.output.as_mut_ptr();
+    for block in tiles(0..panels, together) {
+        for terms in tiles(0..depth, step) {
+            let start = product.start.filter(|_| terms.start == 0);
+            for rows in tiles(0..product.rows.len(), MAX_ROWS) {
+                // A short strip repeats its last row, which is then stored twice.
+                let rows: [_; MAX_ROWS] =
+                    array::from_fn(|row| (rows.start + row).min(rows.end - 1));
+                // SAFETY: The assertions keep every pointer, and what a tile reads and writes from
+                // there, within its slice.
+                unsafe {
+                    let left = rows.map(|row| product.left.as_ptr().add(product.rows[row]));
+                    for number in block.clone() {
+                        let right = &product.right[(number * depth + terms.start) * panel..];
+                        let outputs = rows.map(|row| output.add(row * width + number * panel));
+                        let start = start.map(|start| start[number * panel..].as_ptr());
+                        let terms = &product.terms[terms.clone()];
+                        tile::<V>(left, terms, right.as_ptr(), start, outputs);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// Each of `left` has an element at each of `terms`, and `right` has a panel's row for each. So do
+/// `start` and each of `outputs`. The processor has the instructions of `V`.
+#[inline(always)]
+unsafe fn tile<V: Lanes>(
+    left: [*const V::Element; MAX_ROWS],
+    terms: &[usize],
+    mut right: *const V::Element,
+    start: Option<*const V::Element>,
+    outputs: [*mut V::Element; MAX_ROWS],
+) {
+    // SAFETY: The caller's promises.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            move || {
+                let mut sums = [[V::zero(); VECTORS]; MAX_ROWS];
+                for &term in terms {
+                    let vectors = [V::load(right), V::load(right.add(V::WIDTH))];
+                    for (row, sums) in left.iter().zip(&mut sums) {
+                        let factor = V::splat(*row.add(term));
+                        for (sum, vector) in sums.iter_mut().zip(vectors) {
+                            *sum = factor.mul_add(vector, *sum);
+                        }
+                    }
+                    right = right.add(VECTORS * V::WIDTH);
+                }
+                // All are read before any is written, since a row may be there twice.
+                for (sums, output) in sums.iter_mut().zip(outputs) {
+                    for (index, sum) in sums.iter_mut().enumerate() {
+                        *sum = sum.add(V::load(start.unwrap_or(output).add(index * V::WIDTH)));
+                    }
+                }
+                for (sums, output) in sums.iter().zip(outputs) {
+                    for (index, sum) in sums.iter().enumerate() {
+                        sum.store(output.add(index * V::WIDTH));
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// # Safety
+/// The processor has the instructions of `V`.
+unsafe fn transpose<V: Lanes>(
+    [rows, columns]: [usize; 2],
+    (source, from): Strided<&[V::Element]>,
+    (target, to): Strided<&mut [V::Element]>,
+) {
+    if rows < V::SQUARE || columns < V::SQUARE {
+        for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column)))
+        {
+            target[column * to + row] = source[row * from + column];
+        }
+        return;
+    }
+    assert!(
+        (rows - 1) * from + columns <= source.len() && (columns - 1) * to + rows <= target.len()
+    );
+    // The last square along each axis overlaps the one before.
+    let starts = |len: usize| tiles(0..len, V::SQUARE).map(|square| square.end - V::SQUARE);
+    // SAFETY: Every square is within the sizes, which the assertion has checked.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            move || {
+                let (source, target) = (source.as_ptr(), target.as_mut_ptr());
+                for row in starts(rows) {
+                    for column in starts(columns) {
+                        let square = source.add(row * from + column);
+                        V::transpose(square, from, target.add(column * to + row), to);
+                    }
+                }
+            },
+        );
+    }
+}
