@@ -2,7 +2,7 @@
 //!
 //! A launch describes the whole convolution, and leaves the method to the device. Both devices
 //! unfold a bounded tile of windows into a matrix, and multiply it in `f32` or `f64`. With enough
-//! channels, the CPU has a [`direct`] method instead.
+//! channels, the CPU reads the windows in place instead.
 
 mod cpu;
 mod cuda;
