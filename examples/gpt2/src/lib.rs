@@ -4,6 +4,8 @@ pub mod config;
 pub mod evaluate;
 pub mod finetune;
 pub mod generate;
+#[path = "../../hub/mod.rs"]
+mod hub;
 pub mod lora;
 pub mod model;
 pub mod pretrained;

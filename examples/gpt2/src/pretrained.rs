@@ -8,6 +8,7 @@ use tapeless::weights::{self, Mapping};
 
 use crate::Result;
 use crate::config::Config;
+use crate::hub::Source;
 use crate::model::Gpt2;
 use crate::text::{self, Tokenizer};
 
@@ -29,7 +30,7 @@ pub struct Pretrained {
 impl Pretrained {
     /// The model in `folder`, or else GPT-2 from the hub.
     pub fn open(folder: Option<&Path>) -> Result<Self> {
-        let source = hub::Source::new(folder, REPOSITORY);
+        let source = Source::new(folder, REPOSITORY);
         let unusable = |path: &Path, cause| format!("cannot use {}: {cause}", path.display());
         let path = source.file(CONFIG)?;
         let config_text = text::read(&path)?;

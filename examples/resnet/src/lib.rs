@@ -3,6 +3,8 @@
 pub mod config;
 pub mod finetune;
 pub mod folder;
+#[path = "../../hub/mod.rs"]
+mod hub;
 pub mod images;
 pub mod model;
 pub mod pretrained;

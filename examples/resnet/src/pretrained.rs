@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use hub::Source;
 use tapeless::prelude::*;
 use tapeless::weights;
 
 use crate::Result;
 use crate::config::{Config, read_json};
+use crate::hub::Source;
 use crate::model::{Classes, ResNet};
 
 const REPOSITORY: &str = "timm/resnet18.a1_in1k";

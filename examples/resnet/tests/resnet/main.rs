@@ -2,6 +2,8 @@
 
 mod against_timm;
 mod command_line;
+#[path = "../../../hub/mod.rs"]
+mod hub;
 mod on_cuda;
 mod summaries;
 

@@ -3,6 +3,9 @@
 //! Downloads go to the cache that Python's `huggingface_hub` uses, and each finds the other's files.
 //! `HF_HUB_CACHE`, `HF_HOME`, `HF_ENDPOINT`, the proxy variables and the system's certificates (or
 //! `SSL_CERT_FILE`) are honoured. A file that is in the cache needs no network.
+//!
+//! `gpt2` and `resnet` share this as a module, since `cargo package --workspace` refuses a dependency
+//! on a crate that is never published. The tests of `resnet` include those here.
 
 mod download;
 mod repository;
@@ -12,7 +15,7 @@ mod tests;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::repository::Repository;
+use repository::Repository;
 
 const WEIGHTS: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";

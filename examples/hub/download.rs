@@ -9,22 +9,22 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-pub(crate) type Failure = Box<dyn std::error::Error>;
+pub(super) type Failure = Box<dyn std::error::Error>;
 
 const CONNECTING: Duration = Duration::from_secs(30);
 /// A mirror may have to fetch the file itself before it answers.
 const SILENCE: Duration = Duration::from_secs(300);
 
-pub(crate) struct Client(Agent);
+pub(super) struct Client(Agent);
 
 /// What the hub says of a file.
-pub(crate) struct About {
-    pub(crate) commit: Option<String>,
-    pub(crate) size: Option<u64>,
+pub(super) struct About {
+    pub(super) commit: Option<String>,
+    pub(super) size: Option<u64>,
 }
 
 impl Client {
-    pub(crate) fn new() -> Self {
+    pub(super) fn new() -> Self {
         let roots = rustls_native_certs::load_native_certs().certs;
         let roots = roots
             .iter()
@@ -41,7 +41,7 @@ impl Client {
         Self(config.build().into())
     }
 
-    pub(crate) fn describe(&self, url: &str) -> Result<About, Failure> {
+    pub(super) fn describe(&self, url: &str) -> Result<About, Failure> {
         // Large files redirect to a store that knows nothing of commits.
         let response = self.0.head(url).config().max_redirects(0).build().call()?;
         let header = |name| response.headers().get(name)?.to_str().ok();
@@ -56,7 +56,7 @@ impl Client {
     }
 
     /// Writes what `url` holds to `file`, with a progress bar if there is a terminal.
-    pub(crate) fn copy(
+    pub(super) fn copy(
         &self,
         url: &str,
         name: &str,

@@ -5,18 +5,18 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
-use crate::download::{Client, Failure};
+use super::Error;
+use super::download::{Client, Failure};
 
 #[derive(Debug)]
-pub(crate) struct Repository {
-    pub(crate) name: String,
-    pub(crate) endpoint: String,
-    pub(crate) cache: PathBuf,
+pub(super) struct Repository {
+    pub(super) name: String,
+    pub(super) endpoint: String,
+    pub(super) cache: PathBuf,
 }
 
 impl Repository {
-    pub(crate) fn from_environment(name: &str) -> Self {
+    pub(super) fn from_environment(name: &str) -> Self {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
         let below = |name, rest| variable(name).map(|folder| Path::new(&folder).join(rest));
         let in_home = || {
@@ -34,7 +34,7 @@ impl Repository {
         }
     }
 
-    pub(crate) fn file(&self, name: &str) -> Result<PathBuf, Error> {
+    pub(super) fn file(&self, name: &str) -> Result<PathBuf, Error> {
         self.fetch(name).map_err(|why| {
             let (repository, endpoint) = (&self.name, &self.endpoint);
             Error(format!(
