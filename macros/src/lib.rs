@@ -26,6 +26,7 @@ mod recovery;
 mod rules;
 mod sequel;
 mod traits;
+mod type_syntax;
 
 use proc_macro::TokenStream;
 

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::{Error, ItemFn, Path, ReturnType, Type, parse_quote};
 
 use crate::diagnostic::with_help;
-use crate::function::generic_arguments;
+use crate::type_syntax::generic_arguments;
 
 /// `item` with a body that never ends in place of each one.
 pub fn without_bodies(item: TokenStream) -> TokenStream {

@@ -18,8 +18,9 @@ use syn::{
 };
 
 use crate::diagnostic::with_help;
-use crate::function::{suits_a_trait, ungrouped};
+use crate::function::suits_a_trait;
 use crate::recovery;
+use crate::type_syntax::ungrouped;
 
 /// The trait's macro, and an error for each provided method that an impl could not check.
 pub fn listing(definition: &ItemTrait) -> TokenStream {

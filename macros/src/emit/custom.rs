@@ -7,7 +7,7 @@ use syn::{Ident, Path, Type};
 
 use super::twin::BODY_ATTRIBUTES;
 use super::{Signature, local, visible};
-use crate::function::ungrouped;
+use crate::type_syntax::ungrouped;
 
 pub(super) fn twin(signature: &Signature<'_>, backward: &Path) -> TokenStream {
     let Signature {

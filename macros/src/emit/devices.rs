@@ -11,7 +11,7 @@ use syn::ext::IdentExt;
 use syn::{Ident, Type, TypeParam, TypeParamBound, WherePredicate, parse_quote};
 
 use super::Signature;
-use crate::function::{generic_arguments, is_mutable_reference, referent, ungrouped};
+use crate::type_syntax::{generic_arguments, is_mutable_reference, referent, ungrouped};
 
 /// The parameters of a function that share its generic device.
 pub(super) struct Devices<'a> {

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Ident, Type, parse_quote};
 
 use super::{Devices, Signature, local};
-use crate::function::{referent, ungrouped};
+use crate::type_syntax::{referent, ungrouped};
 
 /// The impl blocks that hold them.
 pub(super) fn entry_points(

@@ -17,11 +17,13 @@ mod formulas;
 mod frame;
 mod handover;
 mod listing;
+mod marker;
 mod misuse;
 mod recompute;
 mod refused;
 mod repeat;
 mod signature;
+mod stand_in;
 mod traits;
 mod twin;
 

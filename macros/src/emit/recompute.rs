@@ -6,7 +6,7 @@ use syn::Type;
 use syn::spanned::Spanned;
 
 use super::{Signature, local};
-use crate::function::{optional_reference, referent, ungrouped};
+use crate::type_syntax::{optional_reference, referent, ungrouped};
 
 /// The start of the twin, which calls the rest of it now, and again in the backward pass.
 pub(super) fn prologue(signature: &Signature<'_>) -> Option<TokenStream> {

@@ -5,7 +5,8 @@ use quote::quote;
 use syn::{Attribute, GenericParam, Ident};
 
 use super::{free_twin_name, local, twin_name};
-use crate::function::{Function, Home, binding};
+use crate::function::{Function, Home};
+use crate::type_syntax::binding;
 
 pub(super) struct Signature<'a> {
     pub(super) function: &'a Function<'a>,

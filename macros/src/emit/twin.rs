@@ -7,7 +7,8 @@ use syn::{Pat, Result};
 use super::body::Emitter;
 use super::misuse::Guards;
 use super::{Analysis, Signature, arms, local, recompute};
-use crate::function::{Home, binding};
+use crate::function::Home;
+use crate::type_syntax::binding;
 
 /// The attributes that speak of the body.
 pub(super) const BODY_ATTRIBUTES: [&str; 6] = ["cfg", "allow", "expect", "warn", "deny", "forbid"];

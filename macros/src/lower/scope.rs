@@ -4,8 +4,8 @@ use syn::ext::IdentExt;
 use syn::{Expr, Ident, Pat, Type};
 
 use super::{Lowering, syntax};
-use crate::function::{binding, is_mutable_reference};
 use crate::graph::{Facts, Operand, Sort, Variable, VariableId};
+use crate::type_syntax::{binding, is_mutable_reference};
 
 impl Lowering<'_> {
     /// Lowers code whose variables end with it.

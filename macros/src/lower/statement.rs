@@ -7,8 +7,8 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprMacro, Item, Local, Pat, Stmt, parse_quote_spanned};
 
 use super::{Lowering, syntax, verbatim};
-use crate::function::binding;
 use crate::graph::{Block, Expression, Let, Operand, Outcome, Sort, Statement, generated};
+use crate::type_syntax::binding;
 
 /// What the place that a value goes to asks of it.
 #[derive(Clone, Copy, PartialEq)]

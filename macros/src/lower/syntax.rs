@@ -5,8 +5,8 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, ExprPath, ExprUnary, Ident, Pat, PatIdent, Stmt, Token, Type, UnOp};
 
-use crate::function::ungrouped;
 use crate::graph::Sort;
+use crate::type_syntax::ungrouped;
 
 const PRIMITIVES: [&str; 19] = [
     "bool", "char", "str", "f16", "bf16", "f32", "f64", "u8", "u16", "u32", "u64", "u128", "usize",
