@@ -11,7 +11,7 @@ use crate::Result;
 use crate::debug::anomaly;
 use crate::error::Blame;
 use crate::executor::Executor;
-use crate::ops::fixed;
+use crate::ops::formula;
 use crate::raw::RawTensor;
 
 /// The gradient so far of each value that needs one. An absent gradient is not a tensor of zeros:
@@ -91,7 +91,7 @@ impl Adjoints {
 }
 
 fn sum(so_far: &RawTensor, share: &RawTensor, blame: Blame) -> Result<RawTensor> {
-    let sum = fixed::add(&Executor::new(share.device(), blame), so_far, share)?;
+    let sum = formula::add(&Executor::new(share.device(), blame), so_far, share)?;
     if anomaly::is_on() {
         let sources = [("this op's share", share), ("that of later uses", so_far)];
         anomaly::check(blame, ("an operand's total gradient", &sum), &sources)?;

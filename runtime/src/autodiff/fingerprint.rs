@@ -4,7 +4,6 @@
 //! too. To keep them would undo the saving, so only their sums are kept.
 
 use tapeless_kernels::DType;
-use tapeless_kernels::elementwise::{Point, Real};
 
 use super::{Adjoints, Slot};
 use crate::Result;
@@ -12,7 +11,7 @@ use crate::debug::anomaly;
 use crate::device::RawDevice;
 use crate::error::Blame;
 use crate::executor::Executor;
-use crate::ops::fixed::{Fixed, evaluate};
+use crate::ops::formula::{Evaluate, formula};
 use crate::ops::sum::{Over, summed_unrounded};
 use crate::raw::{RawTensor, WeakTensor};
 use crate::tensor::read;
@@ -84,8 +83,8 @@ impl Witness {
                     return Ok(Some([before, now]));
                 }
             } else if let Some(gradient) = adjoints.take(slot) {
-                let (tensors, dtype) = ([&gradient, before, &now], gradient.dtype());
-                let checked = evaluate::<UnlessChanged, 3>(&on, tensors, f64::NAN, dtype)?;
+                let (tensors, dtype) = ([&gradient, before, &now].map(Some), gradient.dtype());
+                let [checked] = UnlessChanged::evaluate(&on, tensors, [f64::NAN], [dtype])?;
                 adjoints.add(slot, checked, blame)?;
             }
         }
@@ -93,18 +92,14 @@ impl Witness {
     }
 }
 
-/// The first tensor if the other two are equal or both NaN, and else the number.
-struct UnlessChanged;
-
-impl Fixed<3> for UnlessChanged {
-    #[inline(always)]
-    fn value<P: Point>(at: &P) -> Real<P::Lane> {
-        let (gradient, before, now) = (at.tensor(0), at.tensor(1), at.tensor(2));
-        let after_nan = now.eq(now).select(at.scalar(0), gradient);
-        let after_number = before.eq(now).select(gradient, at.scalar(0));
-        before.eq(before).select(after_number, after_nan)
+formula!(
+    /// `gradient` if the two sums are equal or both NaN, and else `instead`.
+    UnlessChanged(gradient, before, now; instead) -> 1 {
+        let after_nan = now.eq(now).select(instead, gradient);
+        let after_number = before.eq(now).select(gradient, instead);
+        [before.eq(before).select(after_number, after_nan)]
     }
-}
+);
 
 fn sum(tensor: &RawTensor, blame: Blame) -> Result<RawTensor> {
     let on = Executor::new(tensor.device(), blame);

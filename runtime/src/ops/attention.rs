@@ -7,7 +7,7 @@ use tapeless_kernels::attention::{Attention, AttentionBackward, Operands};
 use tapeless_kernels::{AxisSet, Sizes};
 
 use super::broadcast::joined;
-use super::formula::{Several, allocate_some, formula};
+use super::formula::{Evaluate, allocate_some, formula};
 use super::sum::summed;
 use crate::autodiff::{Builtin, Call, InputGradients, Kept, Needed, Value};
 use crate::device::RawDevice;

@@ -2,10 +2,10 @@
 
 use tapeless_kernels::{AxisSet, Layout, Sizes};
 
-use super::formula::{Several, formula};
-use super::normalize::{
+use super::channels::{
     PerChannel, by_channel, channel_sums, check_operands, empty_gradients, value_of,
 };
+use super::formula::{Evaluate, formula};
 use super::reshape::reshaped;
 use super::sum::summed;
 use crate::autodiff::{Builtin, Call, InputGradients, Kept, Needed, Value};

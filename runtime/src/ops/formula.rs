@@ -1,4 +1,4 @@
-//! Elementwise formulas with several numbers and results, for the ops that are built from them.
+//! The elementwise formulas that other ops and their pullbacks are built from.
 
 use std::marker::PhantomData;
 
@@ -10,9 +10,12 @@ use crate::executor::Executor;
 use crate::raw::{RawTensor, Unwritten};
 
 /// A formula of `IN` tensors and `NUMBERS` numbers, with `OUT` results. [`formula!`] defines one.
-pub(super) trait Several<const IN: usize, const NUMBERS: usize, const OUT: usize>:
+pub(crate) trait Evaluate<const IN: usize, const NUMBERS: usize, const OUT: usize>:
     Sized
 {
+    /// Whether it computes in `f64` whatever its dtypes.
+    const IS_ALWAYS_DOUBLE: bool;
+
     fn values<P: Point>(
         tensors: [Real<P::Lane>; IN],
         numbers: [Real<P::Lane>; NUMBERS],
@@ -29,9 +32,10 @@ pub(super) trait Several<const IN: usize, const NUMBERS: usize, const OUT: usize
         let first = tensors[0].expect("the first tensor is present");
         let mut results = allocate_some(on, dtypes.map(|dtype| Some((*first.sizes(), dtype?))))?;
         on.launch(Elementwise {
-            formula: match first.dtype() {
-                DType::F64 => Compiled::of::<InPrecision<Self, IN, NUMBERS, OUT, true>>(),
-                _ => Compiled::of::<InPrecision<Self, IN, NUMBERS, OUT, false>>(),
+            formula: if Self::IS_ALWAYS_DOUBLE || first.dtype() == DType::F64 {
+                Compiled::of::<InPrecision<Self, IN, NUMBERS, OUT, true>>()
+            } else {
+                Compiled::of::<InPrecision<Self, IN, NUMBERS, OUT, false>>()
             },
             sizes: *first.sizes(),
             tensors: &tensors.map(|tensor| tensor.map(RawTensor::input)),
@@ -76,7 +80,7 @@ struct InPrecision<F, const IN: usize, const NUMBERS: usize, const OUT: usize, c
 impl<F, const IN: usize, const NUMBERS: usize, const OUT: usize, const DOUBLE: bool> Formula
     for InPrecision<F, IN, NUMBERS, OUT, DOUBLE>
 where
-    F: Several<IN, NUMBERS, OUT>,
+    F: Evaluate<IN, NUMBERS, OUT>,
 {
     const TENSORS: usize = IN;
     const SCALARS: usize = NUMBERS;
@@ -102,9 +106,15 @@ where
     }
 }
 
-/// Defines a [`Several`], as `Name(tensors; numbers) -> RESULTS { body }`.
+/// Defines an [`Evaluate`], as `Name(tensors; numbers) -> RESULTS { body }`. With `in f64` before the
+/// body, it always computes in that type.
 macro_rules! formula {
-    ($(#[$doc:meta])* $name:ident($($tensor:ident),*; $($number:ident),*) -> $out:literal $body:block) => {
+    (@is_double) => { false };
+    (@is_double f64) => { true };
+    (
+        $(#[$doc:meta])* $name:ident($($tensor:ident),*; $($number:ident),*) -> $out:literal
+        $(in $precision:ident)? { $($body:tt)* }
+    ) => {
         $(#[$doc])*
         struct $name;
 
@@ -114,14 +124,24 @@ macro_rules! formula {
             const IN: usize = <[&str]>::len(&[$(stringify!($tensor)),*]);
             const NUMBERS: usize = <[&str]>::len(&[$(stringify!($number)),*]);
 
-            impl $crate::ops::formula::Several<IN, NUMBERS, $out> for $name {
+            impl $crate::ops::formula::Evaluate<IN, NUMBERS, $out> for $name {
+                const IS_ALWAYS_DOUBLE: bool = formula!(@is_double $($precision)?);
+
                 #[inline(always)]
                 fn values<P: Point>(
                     [$($tensor),*]: [Real<P::Lane>; IN],
                     [$($number),*]: [Real<P::Lane>; NUMBERS],
-                ) -> [Real<P::Lane>; $out] $body
+                ) -> [Real<P::Lane>; $out] { $($body)* }
             }
         };
     };
 }
-pub(super) use formula;
+pub(crate) use formula;
+
+formula!(Sum(left, right;) -> 1 { [left + right] });
+
+/// `left + right`, in the sizes and dtype of `left`.
+pub(crate) fn add(on: &Executor, left: &RawTensor, right: &RawTensor) -> Result<RawTensor> {
+    let [sum] = Sum::evaluate(on, [left, right].map(Some), [], [left.dtype()])?;
+    Ok(sum)
+}

@@ -4,7 +4,7 @@ use tapeless_kernels::label_loss::{LabelLoss, LabelLossBackward, Targets};
 use tapeless_kernels::{AxisSet, Sizes};
 
 use super::cross_entropy::{cross_entropy, in_rows};
-use super::formula::{Several, formula};
+use super::formula::{Evaluate, formula};
 use super::sum::summed;
 use crate::autodiff::{Builtin, Call, InputGradients, Kept, Needed, Value};
 use crate::executor::Executor;

@@ -1,11 +1,10 @@
 //! The logarithm of a sum of exponentials, without their overflow.
 
 use tapeless_kernels::Sizes;
-use tapeless_kernels::elementwise::{Point, Real};
 use tapeless_kernels::reduce::{Extreme, Term};
 
 use super::extreme::find;
-use super::fixed::{Fixed, evaluate};
+use super::formula::{Evaluate, formula};
 use super::reshape::reshaped;
 use super::sum::{Over, reduction, summed_unrounded};
 use crate::Result;
@@ -38,7 +37,7 @@ fn reduce(call: Call<'_, Builtin>, op: &'static str, x: &Value, over: Over) -> R
         };
         let top = on.in_dtype(reshaped(on, &top, kept)?, real)?;
         let total = summed_unrounded(on, x, over, Some((Term::Exponential, &top)), 1)?;
-        let result = evaluate::<Logarithm, 2>(on, [&total, &top], 0.0, x.dtype())?;
+        let [result] = Logarithm::evaluate(on, [&total, &top].map(Some), [], [x.dtype()])?;
         // A large result has rounded away digits that the gradient needs, so its parts are saved.
         let saved = Saved {
             tensors: [Some(x.clone()), Some(top), Some(total)],
@@ -52,26 +51,11 @@ fn reduce(call: Call<'_, Builtin>, op: &'static str, x: &Value, over: Over) -> R
 fn backward(on: &Executor, saved: Saved, upstream: RawTensor, _: Needed) -> Result<InputGradients> {
     let [x, top, total] = [0, 1, 2].map(|position| saved.tensor(position));
     let upstream = reshaped(on, &upstream, *top.sizes())?;
-    let gradient = evaluate::<Gradient, 4>(on, [x, top, total, &upstream], 0.0, x.dtype())?;
+    let [gradient] = Gradient::evaluate(on, [x, top, total, &upstream].map(Some), [], [x.dtype()])?;
     Ok([Some(gradient), None, None])
 }
 
-struct Logarithm;
-
-impl Fixed<2> for Logarithm {
-    #[inline(always)]
-    fn value<P: Point>(at: &P) -> Real<P::Lane> {
-        at.tensor(0).log() + at.tensor(1)
-    }
-}
-
-struct Gradient;
-
-impl Fixed<4> for Gradient {
-    #[inline(always)]
-    fn value<P: Point>(at: &P) -> Real<P::Lane> {
-        let (x, top) = (at.tensor(0), at.tensor(1));
-        let share = (x - top).exp() / at.tensor(2);
-        top.eq(f64::NEG_INFINITY).select(0.0, share * at.tensor(3))
-    }
-}
+formula!(Logarithm(total, top;) -> 1 { [total.log() + top] });
+formula!(Gradient(x, top, total, upstream;) -> 1 {
+    [top.eq(f64::NEG_INFINITY).select(0.0, (x - top).exp() / total * upstream)]
+});

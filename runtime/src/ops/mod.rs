@@ -1,13 +1,14 @@
 //! The ops, each beside its pullback.
 //!
-//! An op has a public method, whose signature is all that rustc checks, and a hidden twin named
-//! `__method`, which does the work on raw tensors. `#[differentiable]` calls the twin with a place
-//! to save into, and the public method calls it with none.
+//! An op has a public method, whose signature is all that rustc checks, and a hidden twin that
+//! does the work on raw tensors: `__softmax`, or with the number of arguments, `__1_matmul`.
+//! `#[differentiable]` calls the twin with a place to save into, and the public method with none.
 
 mod attention;
 mod batch_norm;
 mod broadcast;
 mod cast;
+mod channels;
 pub(crate) mod concat;
 mod conv;
 mod cross_entropy;
@@ -15,14 +16,14 @@ mod cumsum;
 pub(crate) mod dropout;
 mod elementwise;
 mod extreme;
-pub(crate) mod fixed;
 mod flip;
-mod formula;
+pub(crate) mod formula;
 pub(crate) mod fused;
 pub(crate) mod group;
 mod heads;
 mod hook;
 pub(crate) mod indexing;
+mod join;
 mod label_loss;
 mod linear;
 mod logsumexp;

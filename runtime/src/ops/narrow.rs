@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use tapeless_kernels::Sizes;
 
-use super::concat::joined;
+use super::join::joined;
 use super::reshape::reshaped;
 use crate::autodiff::{Adjoints, Builtin, Call, Frame, Slot, Value};
 use crate::executor::Executor;

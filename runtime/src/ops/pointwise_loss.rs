@@ -2,7 +2,7 @@
 
 use tapeless_kernels::{AxisSet, Sizes};
 
-use super::formula::{Several, formula};
+use super::formula::{Evaluate, formula};
 use super::sum::summed;
 use crate::autodiff::{Builtin, Call, InputGradients, Kept, Needed, Value};
 use crate::executor::Executor;
@@ -125,7 +125,7 @@ struct Options {
     delta: f64,
 }
 
-fn forward<Loss: Several<2, 1, 1>>(
+fn forward<Loss: Evaluate<2, 1, 1>>(
     on: &Executor,
     prediction: &RawTensor,
     target: &RawTensor,
@@ -157,7 +157,7 @@ fn forward<Loss: Several<2, 1, 1>>(
     Ok((loss, Kept { tensors, options }))
 }
 
-fn backward<Slopes: Several<3, 2, 2>>(
+fn backward<Slopes: Evaluate<3, 2, 2>>(
     on: &Executor,
     kept: Kept<Options, 2>,
     upstream: RawTensor,

@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 use tapeless_kernels::Sizes;
 use tapeless_kernels::pool::{MaxPool, MaxPoolBackward, Pooling, Resample, Rule};
 
-use super::formula::{Several, formula};
+use super::formula::{Evaluate, formula};
 use super::window_checks::{enforce, has_rank, misfit, swept};
 use crate::autodiff::{Builtin, Call, InputGradients, Needed, Pending, Pullback, Saved, Value};
 use crate::executor::Executor;
-use crate::expansion::Verdict;
+use crate::expansion::{Verdict, formulas};
 use crate::raw::{RawTensor, Unwritten};
 use crate::shape::{ImageSize, Images, Message, Shape, SizeValue, WindowValue, Windows};
 use crate::{Device, Dtype, ErrorKind, Float, Result, Tensor};
@@ -241,8 +241,11 @@ fn max_pool(
     Ok((result.written(), winners.map(Unwritten::written)))
 }
 
-formula!(Rectified(x;) -> 1 { [x.le(0.0).select(0.0, x)] });
-formula!(WherePositive(upstream, result;) -> 1 { [result.le(0.0).select(0.0, upstream)] });
+formula!(Rectified(x;) -> 1 { [formulas::relu::value(x)] });
+formula!(
+    /// The operand is not kept. The result stands in for it, being positive in the same places.
+    RectifiedGradient(upstream, result;) -> 1 { [formulas::relu::share_0(upstream, result, result)] }
+);
 
 /// [`max_pool`] of the `relu` of `x`. The two commute, unless a window can be all padding.
 fn rectified_max_pool(
@@ -297,7 +300,8 @@ fn backward(
     };
     let [upstream] = match &saved.tensors[1] {
         Some(rectified) => {
-            WherePositive::evaluate(on, [upstream, rectified].map(Some), [], [upstream.dtype()])?
+            let operands = [upstream, rectified].map(Some);
+            RectifiedGradient::evaluate(on, operands, [], [upstream.dtype()])?
         }
         None => [upstream.clone()],
     };

@@ -3,10 +3,9 @@
 //! The mean is found first, so a large offset cancels no digits. Half types work in `f32`.
 
 use tapeless_kernels::Sizes;
-use tapeless_kernels::elementwise::{Point, Real};
 use tapeless_kernels::reduce::Term;
 
-use super::fixed::{Fixed, evaluate};
+use super::formula::{Evaluate, formula};
 use super::reshape::reshaped;
 use super::sum::{Over, reduction, summed_unrounded};
 use crate::Result;
@@ -61,7 +60,7 @@ fn reduce(
         let variance = summed_unrounded(on, x, over, Some((Term::Square, &centre)), divisor)?;
         let root = match spread {
             Spread::Variance(_) => None,
-            _ => Some(evaluate::<Root, 1>(on, [&variance], 0.0, real)?),
+            _ => Root::evaluate(on, [Some(&variance)], [], [real]).map(|[root]| Some(root))?,
         };
         let result = on.in_dtype(root.clone().unwrap_or(variance), x.dtype())?;
         let saved = Saved {
@@ -78,40 +77,22 @@ fn backward(on: &Executor, saved: Saved, upstream: RawTensor, _: Needed) -> Resu
     let (x, centre) = (saved.tensor(0), saved.tensor(1));
     let upstream = &reshaped(on, &upstream, saved.sizes[0])?;
     let scale = (saved.sizes[1][0] as f64).recip();
-    let gradient = match &saved.tensors[2] {
-        None => evaluate::<VarianceGradient, 3>(on, [x, centre, upstream], scale, x.dtype()),
+    let [gradient] = match &saved.tensors[2] {
+        None => {
+            VarianceGradient::evaluate(on, [x, centre, upstream].map(Some), [scale], [x.dtype()])?
+        }
         Some(root) => {
-            evaluate::<RootGradient, 4>(on, [x, centre, upstream, root], scale, x.dtype())
+            let operands = [x, centre, upstream, root].map(Some);
+            RootGradient::evaluate(on, operands, [scale], [x.dtype()])?
         }
     };
-    Ok([Some(gradient?), None, None])
+    Ok([Some(gradient), None, None])
 }
 
-struct Root;
-
-impl Fixed<1> for Root {
-    #[inline(always)]
-    fn value<P: Point>(at: &P) -> Real<P::Lane> {
-        at.tensor(0).sqrt()
-    }
-}
-
-struct VarianceGradient;
-
-impl Fixed<3> for VarianceGradient {
-    #[inline(always)]
-    fn value<P: Point>(at: &P) -> Real<P::Lane> {
-        (at.tensor(0) - at.tensor(1)) * at.tensor(2) * (2.0 * at.scalar(0))
-    }
-}
-
-struct RootGradient;
-
-impl Fixed<4> for RootGradient {
-    #[inline(always)]
-    fn value<P: Point>(at: &P) -> Real<P::Lane> {
-        let (distance, root) = (at.tensor(0) - at.tensor(1), at.tensor(3));
-        root.eq(0.0)
-            .select(0.0, distance / root * at.tensor(2) * at.scalar(0))
-    }
-}
+formula!(Root(variance;) -> 1 { [variance.sqrt()] });
+formula!(VarianceGradient(x, centre, upstream; scale) -> 1 {
+    [(x - centre) * upstream * (2.0 * scale)]
+});
+formula!(RootGradient(x, centre, upstream, root; scale) -> 1 {
+    [root.eq(0.0).select(0.0, (x - centre) / root * upstream * scale)]
+});

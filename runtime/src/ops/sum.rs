@@ -3,7 +3,8 @@
 use tapeless_kernels::reduce::{Sum, SumAround, Term};
 use tapeless_kernels::{AxisSet, Layout, Sizes};
 
-use super::{fixed, reshape};
+use super::formula::{Evaluate, formula};
+use super::reshape;
 use crate::Result;
 use crate::autodiff::{Builtin, Call, InputGradients, Needed, Pending, Saved, Value};
 use crate::executor::Executor;
@@ -159,6 +160,8 @@ fn terms(saved: &Saved) -> f64 {
         .product::<usize>() as f64
 }
 
+formula!(Divided(x; divisor) -> 1 { [x / divisor] });
+
 /// The gradient is a view that repeats `upstream`, so no memory is written for it.
 fn backward<const MEAN: bool>(
     on: &Executor,
@@ -167,7 +170,7 @@ fn backward<const MEAN: bool>(
     _: Needed,
 ) -> Result<InputGradients> {
     if MEAN {
-        upstream = fixed::divide(on, &upstream, terms(&saved))?;
+        [upstream] = Divided::evaluate(on, [Some(&upstream)], [terms(&saved)], [upstream.dtype()])?;
     }
     let kept = saved
         .positions()

@@ -3,7 +3,6 @@
 use tapeless_kernels::reduce::PlaceAtExtreme;
 use tapeless_kernels::{DType, Sizes};
 
-use super::formulas::{Bin, NotAnIndex, Outside, evaluate};
 use super::mask::first_true;
 use super::picks::bound;
 use crate::autodiff::{Accessor, Builtin, Call, Value};
@@ -11,10 +10,28 @@ use crate::debug::profile;
 use crate::error::Blame;
 use crate::executor::Executor;
 use crate::expansion::{Unreached, or_panic};
+use crate::ops::formula::{Evaluate, formula};
 use crate::raw::RawTensor;
 use crate::shape::{Dim, HasGap, Shape};
 use crate::tensor::{position_of, read};
 use crate::{Device, Dtype, Element, ErrorKind, Float, Index, Result, Tensor};
+
+// Only `f64` holds every index.
+formula!(
+    /// Whether `x` is anything but a whole number in `0..bound`.
+    NotAnIndex(x; bound) -> 1 in f64 { [1.0 - x.ge(0.0) * x.lt(bound) * x.floor().eq(x)] }
+);
+formula!(
+    /// Whether `x` is outside `low..=high`, as NaN is.
+    Outside(x; low, high) -> 1 in f64 { [1.0 - x.ge(low) * x.le(high)] }
+);
+formula!(
+    /// Which of `bins` equal parts of `low..=high` holds `x`, or is nearest to it.
+    Bin(x; low, high, bins) -> 1 in f64 {
+        let bin = ((x - low) / (high - low) * bins).floor();
+        [bin.lt(0.0).select(0.0, bin.lt(bins).select(bin, bins - 1.0))]
+    }
+);
 
 /// Checked conversions to indices. The check runs on the tensor's device, and the host waits for
 /// its verdict. An error names the first element that fails. No gradient flows through an index.
@@ -32,8 +49,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         );
         on.admit_bound(bound)?;
         if x.bound().is_none_or(|known| known > bound) {
-            let faults =
-                evaluate::<NotAnIndex, 1>(&on, *x.sizes(), [x], &[bound as f64], DType::Bool)?;
+            let [faults] = NotAnIndex::evaluate(&on, [Some(x)], [bound as f64], [DType::Bool])?;
             self.refuse(&on, &faults, || format!("not a whole number in 0..{bound}"))?;
         }
         truncated(&on, x, bound).map(Tensor::from_raw)
@@ -60,10 +76,9 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         }
         let [least, most] = [low, high].map(|end| rounded(end, E::DTYPE));
         let ends = [low.min(least), high.max(most)];
-        let faults = evaluate::<Outside, 1>(&on, *x.sizes(), [x], &ends, DType::Bool)?;
+        let [faults] = Outside::evaluate(&on, [Some(x)], ends, [DType::Bool])?;
         self.refuse(&on, &faults, || format!("outside the range {low}..={high}"))?;
-        let found =
-            evaluate::<Bin, 1>(&on, *x.sizes(), [x], &[low, high, bins as f64], DType::F64)?;
+        let [found] = Bin::evaluate(&on, [Some(x)], [low, high, bins as f64], [DType::F64])?;
         truncated(&on, &found, bins).map(Tensor::from_raw)
     }
 

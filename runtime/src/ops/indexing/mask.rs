@@ -1,6 +1,5 @@
 //! Selection by a tensor of `bool`.
 
-use tapeless_kernels::elementwise::{Point, Real};
 use tapeless_kernels::mask::{CountTrue, ListTrue, STRETCH};
 use tapeless_kernels::{AxisSet, DType, Sizes};
 
@@ -10,7 +9,7 @@ use super::select::{self, flattened};
 use crate::autodiff::{Builtin, Call, InputGradients, Needed, Saved, Value};
 use crate::executor::Executor;
 use crate::ops::broadcast::joined;
-use crate::ops::fixed::{Fixed, evaluate};
+use crate::ops::formula::{Evaluate, formula};
 use crate::raw::{RawTensor, Unwritten};
 use crate::shape::{Dim, Dyn, MaskedBy, SealedShape, Shape};
 use crate::tensor::read;
@@ -147,14 +146,7 @@ fn masked_select(call: Call<'_, Builtin>, x: &Value, mask: &Value) -> Result<Val
     call.apply("masked_select", &[x, mask], forward, select::backward)
 }
 
-struct FillWhere;
-
-impl Fixed<2> for FillWhere {
-    #[inline(always)]
-    fn value<P: Point>(at: &P) -> Real<P::Lane> {
-        at.tensor(1).select(at.scalar(0), at.tensor(0))
-    }
-}
+formula!(FillWhere(x, mask; value) -> 1 { [mask.select(value, x)] });
 
 fn masked_fill(
     call: Call<'_, Builtin>,
@@ -172,10 +164,8 @@ fn masked_fill(
             tensors: [Some(mask.clone()), None, None],
             ..Saved::default()
         };
-        Ok((
-            evaluate::<FillWhere, 2>(on, [x, mask], value, x.dtype())?,
-            saved,
-        ))
+        let [filled] = FillWhere::evaluate(on, [x, mask].map(Some), [value], [x.dtype()])?;
+        Ok((filled, saved))
     };
     call.apply("masked_fill", &[x, mask], forward, fill_backward)
 }
@@ -186,7 +176,7 @@ fn fill_backward(
     upstream: RawTensor,
     _: Needed,
 ) -> Result<InputGradients> {
-    let gradient =
-        evaluate::<FillWhere, 2>(on, [&upstream, saved.tensor(0)], 0.0, upstream.dtype())?;
+    let operands = [&upstream, saved.tensor(0)].map(Some);
+    let [gradient] = FillWhere::evaluate(on, operands, [0.0], [upstream.dtype()])?;
     Ok([Some(gradient), None, None])
 }

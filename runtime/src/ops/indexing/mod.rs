@@ -4,7 +4,6 @@
 //! compares that bound with the axis, on the host. So no kernel has to.
 
 mod convert;
-mod formulas;
 mod graphs;
 mod mask;
 mod picks;

@@ -5,15 +5,21 @@ use tapeless_kernels::reduce::Extreme;
 use tapeless_kernels::{DType, Sizes};
 
 use super::convert::truncated;
-use super::formulas::{Less, WithGumbelNoise, evaluate};
 use super::sort::order;
 use crate::autodiff::{Builtin, Call, Value};
 use crate::error::Blame;
 use crate::executor::Executor;
 use crate::ops::extreme::locate;
+use crate::ops::formula::{Evaluate, formula};
 use crate::raw::RawTensor;
 use crate::shape::{Dim, HasAxis, Shape, from_front};
 use crate::{Device, Dtype, ErrorKind, Float, Index, Result, Rng, Tensor};
+
+formula!(Less(left, right;) -> 1 in f64 { [left.lt(right)] });
+formula!(
+    /// The largest of these falls on each logit with its softmax probability.
+    WithGumbelNoise(logit, uniform;) -> 1 in f64 { [logit - (-uniform.log()).log()] }
+);
 
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// `true` with each of these probabilities. One above 1 always gives `true`, and one below 0 or
@@ -45,7 +51,8 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         let (on, chances) = (call.executor("bernoulli", self.raw()), self.raw());
         let sizes = *chances.sizes();
         let draws = uniform(&on, sizes, [0.0, 1.0], E::DTYPE.compute(), rng)?;
-        evaluate::<Less, 2>(&on, sizes, [&draws, chances], &[], DType::Bool).map(Value::constant)
+        let [mask] = Less::evaluate(&on, [&draws, chances].map(Some), [], [DType::Bool])?;
+        Ok(Value::constant(mask))
     }
 
     #[doc(hidden)]
@@ -109,6 +116,6 @@ fn categorical(on: &Executor, logits: &RawTensor, axis: usize, rng: &mut Rng) ->
     let sizes = *logits.sizes();
     // A draw of zero would make a finite logit `-inf`.
     let draws = uniform(on, sizes, [f64::MIN_POSITIVE, 1.0], DType::F64, rng)?;
-    let noisy = evaluate::<WithGumbelNoise, 2>(on, sizes, [logits, &draws], &[], DType::F64)?;
+    let [noisy] = WithGumbelNoise::evaluate(on, [logits, &draws].map(Some), [], [DType::F64])?;
     locate(on, &noisy, axis, Extreme::Max)
 }

@@ -1,6 +1,5 @@
 //! Writes at indices, and reductions over the rows that share one.
 
-use tapeless_kernels::elementwise::{Point, Real};
 use tapeless_kernels::indexing::Merge;
 use tapeless_kernels::{AxisSet, DType, Sizes};
 
@@ -8,7 +7,7 @@ use super::picks::{Scatter, bound, picked_sizes, take};
 use super::{AxisOf, OneAxis};
 use crate::autodiff::{Builtin, Call, InputGradients, Needed, Pending, Pullback, Saved, Value};
 use crate::executor::Executor;
-use crate::ops::fixed::{Fixed, evaluate};
+use crate::ops::formula::{Evaluate, formula};
 use crate::ops::reshape::reshaped;
 use crate::raw::RawTensor;
 use crate::shape::{AfterIndices, Dim, HasAxis, IndicesInto, Shape, from_front};
@@ -227,15 +226,10 @@ fn segment_backward(
     Ok([Some(gradient?), None, None])
 }
 
-/// One member's share. An empty segment has no member, so its quotient is never read.
-struct Share;
-
-impl Fixed<2> for Share {
-    #[inline(always)]
-    fn value<P: Point>(at: &P) -> Real<P::Lane> {
-        at.tensor(0) / at.tensor(1)
-    }
-}
+formula!(
+    /// One member's share. An empty segment has no member, so its quotient is never read.
+    Share(upstream, count;) -> 1 { [upstream / count] }
+);
 
 fn mean_backward(
     on: &Executor,
@@ -248,6 +242,6 @@ fn mean_backward(
     let counts = Scatter::new(values, 0, indices).merged(on, Merge::Sum, None)?;
     let column: Sizes = upstream.sizes().iter().map(|_| 1).collect();
     let counts = reshaped(on, &counts, column.replaced(0, bound(indices)))?;
-    let shares = evaluate::<Share, 2>(on, [&upstream, &counts], 0.0, upstream.dtype())?;
+    let [shares] = Share::evaluate(on, [&upstream, &counts].map(Some), [], [upstream.dtype()])?;
     segment_backward(on, saved, shares, needed)
 }

@@ -10,7 +10,7 @@ use crate::device::RawDevice;
 use crate::error::Blame;
 use crate::executor::Executor;
 use crate::module::ParamId;
-use crate::ops::formula::{Several, formula};
+use crate::ops::formula::{Evaluate, add, formula};
 use crate::raw::RawTensor;
 use crate::tensor::{read, transfer};
 use crate::{ErrorKind, Gradients, Result};
@@ -83,10 +83,6 @@ impl<M: ?Sized> Gradients<M> {
 type Entry = (ParamId, Option<RawTensor>);
 
 formula! {
-    Total(a, b;) -> 1 { [a + b] }
-}
-
-formula! {
     Root(squares, factor;) -> 1 { [squares.sqrt() * factor.abs()] }
 }
 
@@ -120,7 +116,7 @@ fn norm(entries: &[Entry], factor: &Factor, blame: Blame) -> Result<[RawTensor; 
         if !summed.contains(&device) {
             summed.push(device);
             let theirs = transfer(&sum_on(device)?, &on)?;
-            [squares] = Total::evaluate(&on, [Some(&squares), Some(&theirs)], [], [DType::F64])?;
+            squares = add(&on, &squares, &theirs)?;
         }
     }
     let factor = factor.scalar(&on)?;

@@ -6,7 +6,7 @@ use tapeless_kernels::optimizer::Gradient;
 use crate::Result;
 use crate::error::Blame;
 use crate::executor::Executor;
-use crate::ops::formula::{Several, formula};
+use crate::ops::formula::{Evaluate, formula};
 use crate::raw::RawTensor;
 use crate::tensor::transfer;
 
