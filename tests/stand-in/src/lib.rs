@@ -14,5 +14,6 @@ mod finding;
 mod machine;
 mod nccl;
 mod ptx;
+mod refusal;
 mod rounding;
 mod settings;

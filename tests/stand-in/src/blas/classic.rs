@@ -6,6 +6,7 @@ use super::{Result, Status, call, check_device, submit, uninitialised};
 use crate::api::Out;
 use crate::driver::Handle;
 use crate::finding::require;
+use crate::refusal::LibraryStatus;
 use crate::rounding::Format;
 use crate::settings::SETTINGS;
 

@@ -5,6 +5,7 @@ use super::{Result, Status, call};
 use crate::api::Out;
 use crate::driver::Handle;
 use crate::finding::require;
+use crate::refusal::LibraryStatus;
 
 /// # Safety
 /// `value` must be null or point to `bytes` bytes.

@@ -7,6 +7,7 @@ use crate::api::Out;
 use crate::driver::Handle;
 use crate::driver::counts::Count;
 use crate::finding::require;
+use crate::refusal::LibraryStatus;
 use crate::settings::SETTINGS;
 
 const WORKSPACE_ALIGNMENT: u64 = 256;

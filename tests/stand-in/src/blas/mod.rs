@@ -12,7 +12,8 @@ pub use product::Product;
 use crate::driver::counts::Count;
 use crate::driver::work::Work;
 use crate::driver::{self, Driver, Handle, Table};
-use crate::finding::{Code, Finding, report};
+use crate::finding::{Code, Finding};
+use crate::refusal::{LibraryStatus, Refusal};
 
 #[derive(Default)]
 pub struct Objects {
@@ -34,49 +35,29 @@ enum Status {
     NotSupported = 15,
 }
 
-struct Refusal {
-    status: Status,
-    message: String,
-}
+type Result<T = ()> = std::result::Result<T, Refusal<Status>>;
 
-type Result<T = ()> = std::result::Result<T, Refusal>;
+impl LibraryStatus for Status {
+    const LIBRARY: &str = "cuBLAS";
+    const SUCCESS: Self = Self::Success;
 
-impl Status {
-    fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal {
-            status: self,
-            message: message.into(),
+    fn after(code: Code) -> Self {
+        match code {
+            Code::InvalidValue | Code::InvalidHandle => Self::InvalidValue,
+            Code::InvalidContext | Code::ContextIsDestroyed => Self::NotInitialized,
+            _ => Self::ExecutionFailed,
         }
     }
 }
 
-impl From<Finding> for Refusal {
-    fn from(finding: Finding) -> Self {
-        let status = match finding.code {
-            Code::InvalidValue | Code::InvalidHandle => Status::InvalidValue,
-            Code::InvalidContext | Code::ContextIsDestroyed => Status::NotInitialized,
-            _ => Status::ExecutionFailed,
-        };
-        status.because(finding.message)
-    }
-}
-
 /// For the lookup of a library handle, whose failure has its own status.
-fn uninitialised(finding: Finding) -> Refusal {
+fn uninitialised(finding: Finding) -> Refusal<Status> {
     Status::NotInitialized.because(finding.message)
 }
 
 fn call(name: &str, body: impl FnOnce(&mut Driver) -> Result) -> Status {
-    let outcome = driver::lock()
-        .map_err(Refusal::from)
-        .and_then(|mut driver| body(&mut driver));
-    let Err(Refusal { status, message }) = outcome else {
-        return Status::Success;
-    };
-    if !message.is_empty() {
-        report(format!("{name}: {message} [cuBLAS status {status:?}]"));
-    }
-    status
+    let locked = driver::lock().map_err(Refusal::from);
+    Status::of_call(name, &locked.and_then(|mut driver| body(&mut driver)))
 }
 
 fn check_device(driver: &Driver, handle_device: usize) -> Result {

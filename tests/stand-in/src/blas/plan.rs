@@ -6,6 +6,7 @@ use super::types::{Compute, format, is_transposed};
 use super::{Objects, Result, Status};
 use crate::driver::Handle;
 use crate::finding::require;
+use crate::refusal::LibraryStatus;
 use crate::rounding::Format;
 use crate::settings::SETTINGS;
 

@@ -4,6 +4,7 @@ use super::Status;
 use super::types::Compute;
 use crate::driver::memory::Memory;
 use crate::finding::{Code, Result, require};
+use crate::refusal::LibraryStatus;
 use crate::rounding::{Format, Rounding};
 
 /// A batch of matrices, with any transpose already applied.

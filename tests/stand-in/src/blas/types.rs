@@ -2,6 +2,7 @@
 
 use super::{Result, Status};
 use crate::finding::require;
+use crate::refusal::LibraryStatus;
 use crate::rounding::{Format, Rounding};
 
 /// From a `cudaDataType`.

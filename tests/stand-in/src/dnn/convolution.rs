@@ -6,6 +6,7 @@ use super::Status;
 use super::engines::Choice;
 use crate::driver::memory::Memory;
 use crate::finding::{Code, Result, require};
+use crate::refusal::LibraryStatus;
 use crate::rounding::{Format, Rounding};
 
 const NAMES: [&str; 3] = ["x", "w", "y"];

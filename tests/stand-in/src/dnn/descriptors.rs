@@ -8,6 +8,7 @@ use super::{Objects, Result, Status, call};
 use crate::api::Out;
 use crate::driver::Handle;
 use crate::finding::require;
+use crate::refusal::LibraryStatus;
 
 /// `cudnnBackendDescriptorType_t`
 pub(super) mod kind {

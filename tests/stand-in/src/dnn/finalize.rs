@@ -9,6 +9,7 @@ use super::{Result, Status, call};
 use crate::driver::counts::Count;
 use crate::driver::{Driver, Handle};
 use crate::finding::require;
+use crate::refusal::LibraryStatus;
 use crate::rounding::Format;
 
 #[derive(Clone)]

@@ -11,7 +11,8 @@ use crate::api::Out;
 use crate::driver::counts::Count;
 use crate::driver::work::Work;
 use crate::driver::{self, Driver, Handle, Table};
-use crate::finding::{Code, Finding, report, require};
+use crate::finding::{Code, require};
+use crate::refusal::{LibraryStatus, Refusal};
 use crate::settings::SETTINGS;
 use finalize::Meaning;
 
@@ -37,41 +38,24 @@ enum Status {
     ExecutionFailed = 5000,
 }
 
-/// Its message is empty if it is nobody's mistake.
-struct Refusal(Status, String);
+type Result<T = ()> = std::result::Result<T, Refusal<Status>>;
 
-type Result<T = ()> = std::result::Result<T, Refusal>;
+impl LibraryStatus for Status {
+    const LIBRARY: &str = "cuDNN";
+    const SUCCESS: Self = Self::Success;
 
-impl Status {
-    fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal(self, message.into())
-    }
-}
-
-impl From<Finding> for Refusal {
-    fn from(finding: Finding) -> Self {
-        let status = match finding.code {
-            Code::InvalidValue | Code::InvalidHandle => Status::BadParam,
-            Code::InvalidContext | Code::ContextIsDestroyed => Status::NotInitialized,
-            _ => Status::ExecutionFailed,
-        };
-        status.because(finding.message)
+    fn after(code: Code) -> Self {
+        match code {
+            Code::InvalidValue | Code::InvalidHandle => Self::BadParam,
+            Code::InvalidContext | Code::ContextIsDestroyed => Self::NotInitialized,
+            _ => Self::ExecutionFailed,
+        }
     }
 }
 
 fn call(name: &str, body: impl FnOnce(&mut Driver) -> Result) -> Status {
-    match driver::lock()
-        .map_err(Refusal::from)
-        .and_then(|mut driver| body(&mut driver))
-    {
-        Ok(()) => Status::Success,
-        Err(Refusal(status, message)) => {
-            if !message.is_empty() {
-                report(format!("{name}: {message} [cuDNN status {status:?}]"));
-            }
-            status
-        }
-    }
+    let locked = driver::lock().map_err(Refusal::from);
+    Status::of_call(name, &locked.and_then(|mut driver| body(&mut driver)))
 }
 
 #[unsafe(no_mangle)]

@@ -8,7 +8,8 @@ use super::sum::Sum;
 use crate::api::Out;
 use crate::driver::memory::Kind;
 use crate::driver::{self, Driver, Handle, Table};
-use crate::finding::{Code, Finding, report, require};
+use crate::finding::{Code, require};
+use crate::refusal::{LibraryStatus, Refusal};
 
 /// `ncclResult_t`
 #[derive(Clone, Copy, Debug)]
@@ -21,27 +22,21 @@ enum Status {
     InvalidUsage = 5,
 }
 
-struct Refusal(Status, String);
+type Result<T = ()> = std::result::Result<T, Refusal<Status>>;
 
-type Result<T = ()> = std::result::Result<T, Refusal>;
+impl LibraryStatus for Status {
+    const LIBRARY: &str = "NCCL";
+    const SUCCESS: Self = Self::Success;
 
-impl Status {
-    fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal(self, message.into())
-    }
-}
-
-impl From<Finding> for Refusal {
-    fn from(finding: Finding) -> Self {
-        match finding.code {
-            Code::InvalidValue | Code::InvalidHandle => Status::InvalidArgument,
-            _ => Status::UnhandledCudaError,
+    fn after(code: Code) -> Self {
+        match code {
+            Code::InvalidValue | Code::InvalidHandle => Self::InvalidArgument,
+            _ => Self::UnhandledCudaError,
         }
-        .because(finding.message)
     }
 }
 
-impl From<std::io::Error> for Refusal {
+impl From<std::io::Error> for Refusal<Status> {
     fn from(error: std::io::Error) -> Self {
         Status::SystemError.because(format!("cannot reach the other ranks: {error}"))
     }
@@ -58,11 +53,11 @@ static COMMUNICATORS: LazyLock<Mutex<Table<Communicator>>> = LazyLock::new(Mutex
 static LAST_ERROR: Mutex<&CStr> = Mutex::new(c"");
 
 fn call(name: &str, body: impl FnOnce() -> Result) -> Status {
-    let Err(Refusal(status, message)) = body() else {
-        return Status::Success;
-    };
-    if !message.is_empty() {
-        report(format!("{name}: {message} [NCCL status {status:?}]"));
+    let outcome = body();
+    let status = Status::of_call(name, &outcome);
+    if let Err(Refusal { message, .. }) = outcome
+        && !message.is_empty()
+    {
         // The caller may hold on to an earlier text.
         *LAST_ERROR.lock().unwrap() = Box::leak(CString::new(message).unwrap_or_default().into());
     }
