@@ -67,6 +67,7 @@ mod layer;
 mod linear;
 mod norm;
 pub mod optim;
+mod prelu;
 mod recurrent;
 pub mod weights;
 
@@ -83,6 +84,7 @@ pub use linear::{Linear, LinearOf};
 pub use norm::{BatchNorm, BatchNormOf, GroupNorm, GroupNormOf};
 pub use norm::{LayerNorm, LayerNormOf, RmsNorm, RmsNormOf};
 pub use optim::{Adam, AdamW, Ema, LossScale, Optimizer, RmsProp, Schedule, Sgd};
+pub use prelu::{PRelu, PReluOf};
 pub use recurrent::{Gru, GruOf, Lstm, LstmOf};
 /// Derives [`Module`](trait@Module), `Clone` and `Debug` for a struct or an enum.
 ///

@@ -87,6 +87,10 @@ macro_rules! with_elementwise_rules {
 
         /// `1 / (1 + e^-x)`.
         function sigmoid(x) = x.sigmoid(), [g * (y * (1.0 - y))];
+        /// `log(sigmoid(x))`, accurate far from 0 on both sides.
+        function logsigmoid(x) = x.lt(0.0).select(x, 0.0) - (-x.abs()).exp().log1p(), [
+            g * (-x).sigmoid()
+        ];
         /// `max(x, 0)`. Its gradient at 0 is 0.
         function relu(x) = x.le(0.0).select(0.0, x), [y.le(0.0).select(0.0, g)];
         /// `x` where it is positive, and `slope * x` elsewhere.

@@ -51,6 +51,7 @@ pullbacks! {
     minimum(x: [R, C], y: [R, C]) -> [R, C] = x.minimum(y);
     clamp(x: [R, C], low: [R, C], high: [C]) -> [R, C] = x.clamp(low, high);
     sigmoid(x: [R, C]) -> [R, C] = x.sigmoid();
+    logsigmoid(x: [R, C] in -10.0..10.0) -> [R, C] = x.logsigmoid();
     relu(x: [R, C]) -> [R, C] = x.relu();
     leaky_relu(x: [R, C], slope: [C]) -> [R, C] = x.leaky_relu(slope);
     elu(x: [R, C]) -> [R, C] = x.elu();

@@ -95,6 +95,7 @@ recorded! {
     tanh(x) = x.tanh();
     erf(x) = x.erf();
     sigmoid(x) = x.sigmoid();
+    logsigmoid(x) = x.logsigmoid();
     relu(x) = x.relu();
     leaky_relu(x) = x.leaky_relu(0.2);
     elu(x) = x.elu();

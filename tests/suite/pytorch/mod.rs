@@ -4,6 +4,7 @@ mod accuracy;
 mod along_axes;
 mod elementwise;
 mod indexing;
+mod prelu;
 mod recurrent;
 mod shapes;
 mod training;
