@@ -8,9 +8,10 @@ use crate::prelude::*;
 type Steps<B, H, T, W, E, D> = Tensor<shape![B, H, T, W], E, D>;
 
 /// Keys and values.
-type Pair<B, H, W, E, D> = [Steps<B, H, Dyn, W, E, D>; 2];
+type Pair<B, H, W, E, D> = (Steps<B, H, Dyn, W, E, D>, Steps<B, H, Dyn, W, E, D>);
 
-/// The keys and values that one attention layer has seen, for [`cached_attention()`].
+/// The keys and values that one attention layer has seen, for [`cached_attention()`] or
+/// [`extend_cache()`].
 ///
 /// A clone shares its memory, so a search can branch cheaply.
 #[derive(Clone)]
@@ -26,7 +27,7 @@ impl<B: Dim, H: Dim, W: Dim, E: Float, D: Device> KvCache<B, H, W, E, D> {
 
     /// How many positions it holds, which is also the position of the next.
     pub fn len(&self) -> usize {
-        self.seen.as_ref().map_or(0, |[keys, _]| keys.sizes()[2])
+        self.seen.as_ref().map_or(0, |(keys, _)| keys.sizes()[2])
     }
 
     /// Whether it holds no position.
@@ -47,11 +48,32 @@ impl<B: Dim, H: Dim, W: Dim, E: Float, D: Device> fmt::Debug for KvCache<B, H, W
     }
 }
 
-/// Adds `keys` and `values` to `cache`, and gives [causal attention](Tensor::causal_attention) over
-/// all that it then holds. If that fails, the cache is as it was.
+/// Adds `keys` and `values` to `cache`, and gives all the keys and values that it then holds. If
+/// that fails, the cache is as it was.
 ///
-/// Within one differentiated call, gradients flow back through the cache. What earlier calls left
-/// there is constant.
+/// Any kind of attention can follow, such as one with a mask, or over
+/// [repeated heads](Tensor::repeat_heads). Within one differentiated call, gradients flow back
+/// through the cache. What earlier calls left there is constant.
+#[differentiable]
+#[track_caller]
+pub fn extend_cache<B: Dim, H: Dim, T: Dim, W: Dim, E: Float, D: Device>(
+    keys: &Steps<B, H, T, W, E, D>,
+    values: &Steps<B, H, T, W, E, D>,
+    cache: &mut KvCache<B, H, W, E, D>,
+) -> Pair<B, H, W, E, D> {
+    let (keys, values): Pair<B, H, W, E, D> = match &cache.seen {
+        Some((old_keys, old_values)) => (
+            old_keys.concat::<2, Dyn, _>(keys),
+            old_values.concat::<2, Dyn, _>(values),
+        ),
+        None => (keys.retype(), values.retype()),
+    };
+    cache.seen = Some((keys, values));
+    (keys, values)
+}
+
+/// [`extend_cache()`], and then [causal attention](Tensor::causal_attention) over all that the cache
+/// holds. If either fails, the cache is as it was.
 #[differentiable]
 #[track_caller]
 pub fn cached_attention<B: Dim, H: Dim, T: Dim, W: Dim, E: Float, D: Device>(
@@ -60,14 +82,9 @@ pub fn cached_attention<B: Dim, H: Dim, T: Dim, W: Dim, E: Float, D: Device>(
     values: &Steps<B, H, T, W, E, D>,
     cache: &mut KvCache<B, H, W, E, D>,
 ) -> Steps<B, H, T, W, E, D> {
-    let (keys, values): (Steps<B, H, Dyn, W, E, D>, Steps<B, H, Dyn, W, E, D>) = match &cache.seen {
-        Some([old_keys, old_values]) => (
-            old_keys.concat::<2, Dyn, _>(keys),
-            old_values.concat::<2, Dyn, _>(values),
-        ),
-        None => (keys.retype(), values.retype()),
-    };
+    let mut longer = cache.clone();
+    let (keys, values) = extend_cache(keys, values, &mut longer);
     let result = queries.causal_attention(keys, values);
-    cache.seen = Some([keys, values]);
+    *cache = longer;
     result
 }

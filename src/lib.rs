@@ -78,7 +78,7 @@ pub use conv::{
 pub use distributed::World;
 pub use dropout::Dropout;
 pub use embedding::{Embedding, EmbeddingOf};
-pub use kv_cache::{KvCache, cached_attention};
+pub use kv_cache::{KvCache, cached_attention, extend_cache};
 pub use layer::Layer;
 pub use linear::{Linear, LinearOf};
 pub use norm::{BatchNorm, BatchNormOf, GroupNorm, GroupNormOf};
@@ -176,7 +176,9 @@ pub mod prelude {
     pub use crate::{Conv1d, Conv1dOf, Conv2d, Conv2dOf, Conv3d, Conv3dOf};
     pub use crate::{ConvTranspose2d, ConvTranspose2dOf};
     pub use crate::{Embedding, EmbeddingOf};
-    pub use crate::{KvCache, LayerNorm, LayerNormOf, RmsNorm, RmsNormOf, cached_attention};
+    pub use crate::{
+        KvCache, LayerNorm, LayerNormOf, RmsNorm, RmsNormOf, cached_attention, extend_cache,
+    };
 }
 
 /// What generated code calls. It may change in any release.

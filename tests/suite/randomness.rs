@@ -1,5 +1,7 @@
 //! Random values come from an explicit generator, and repeat with its seed.
 
+use std::sync::{Arc, Mutex};
+
 use tapeless::Result;
 use tapeless::prelude::*;
 
@@ -12,6 +14,8 @@ on_each_device!(
     uniform_values_stay_inside_their_range,
     normal_values_have_the_right_moments,
     a_layer_starts_within_the_limits_that_pytorch_uses,
+    a_tensor_like_another_is_the_constant_that_its_constructor_gives,
+    draws_from_a_shared_generator_are_repeated_in_a_recomputation,
 );
 
 fn the_same_seed_trains_to_the_same_bits<D: Device>(device: D) -> Outcome {
@@ -85,4 +89,89 @@ fn a_layer_starts_within_the_limits_that_pytorch_uses<D: Device>(device: D) -> O
         assert!(drawn.iter().any(|&value| value > 0.23));
     }
     Ok(())
+}
+
+fn a_tensor_like_another_is_the_constant_that_its_constructor_gives<D: Device>(
+    device: D,
+) -> Outcome {
+    type Matrix<D> = Tensor<shape![Dyn, 3], bf16, D>;
+
+    #[differentiable(wrt(x))]
+    fn scaled<D: Device>(x: &Matrix<D>, kind: usize, rng: &mut Rng) -> Matrix<D> {
+        let factor = match kind {
+            0 => x.zeros_like(),
+            1 => x.ones_like(),
+            2 => x.full_like(-2.5),
+            3 => x.uniform_like(2.0..3.0, rng),
+            _ => x.normal_like(rng),
+        };
+        x * factor
+    }
+
+    let (shape, mut rng, mut other) = ((Dyn(5), Const), Rng::new(1), Rng::new(1));
+    let factors = [
+        Matrix::zeros(shape, device)?,
+        Matrix::ones(shape, device)?,
+        Matrix::full(shape, -2.5, device)?,
+        Matrix::uniform(shape, 2.0..3.0, &mut other, device)?,
+        Matrix::normal(shape, &mut other, device)?,
+    ];
+    // Its layout is not contiguous, which must not show.
+    let ones = Tensor::ones((Const::<3>, Dyn(5)), device)?.t();
+    for (kind, factor) in factors.iter().enumerate() {
+        let (result, gradient) = scaled::vjp(&ones, kind, &mut rng, &ones)?;
+        assert_eq!(values(&result), values(factor), "kind {kind}");
+        assert_eq!(values(&gradient), values(factor), "kind {kind}");
+    }
+    assert_eq!(rng, other);
+    assert_eq!(ones.gt(2.0).ones_like().to_vec()?, [true; 15]);
+    Ok(())
+}
+
+#[test]
+#[should_panic(expected = "the range 1.0..1.0 must be finite and not empty")]
+fn uniform_like_refuses_an_empty_range() {
+    let x = Tensor::new(0.0, Cpu).unwrap();
+    let _ = x.uniform_like(1.0..1.0, &mut Rng::new(0));
+}
+
+fn draws_from_a_shared_generator_are_repeated_in_a_recomputation<D: Device>(device: D) -> Outcome {
+    #[differentiable(wrt(x), recompute)]
+    fn noisy<D: Device>(x: &Vector<f64, D>, rng: &Arc<Mutex<Rng>>) -> Vector<f64, D> {
+        let mut rng = no_grad!(rng.lock().unwrap());
+        let kept = (x * 0.5).bernoulli(&mut rng).cast::<f64>();
+        let chosen = x.categorical::<0>(&mut rng).one_hot::<f64>();
+        x * (kept + chosen + x.normal_like(&mut rng) + x.uniform_like(0.0..1.0, &mut rng))
+    }
+
+    let ones = Vector::ones((Dyn(64),), device)?;
+    let rng = Arc::new(Mutex::new(Rng::new(0)));
+    let (noise, gradient) = noisy::vjp(&ones, &rng, &ones)?;
+    assert_eq!(values(&gradient), values(&noise));
+    assert_ne!(values(&noisy(&ones, &rng)), values(&noise));
+    Ok(())
+}
+
+#[test]
+fn host_numbers_are_uniform() {
+    const DRAWS: usize = 6000;
+    let mut rng = Rng::new(0);
+    let (mut of_integers, mut of_floats) = ([0_usize; 6], [0_usize; 6]);
+    for _ in 0..DRAWS {
+        of_integers[rng.below(6)] += 1;
+        of_floats[(rng.next_f64() * 6.0) as usize] += 1;
+    }
+    // Four standard deviations.
+    for count in of_integers.into_iter().chain(of_floats) {
+        assert!(
+            count.abs_diff(DRAWS / 6) < 116,
+            "{of_integers:?} {of_floats:?}"
+        );
+    }
+}
+
+#[test]
+#[should_panic(expected = "there is no integer in 0..0")]
+fn there_is_nothing_below_zero_to_draw() {
+    Rng::new(0).below(0);
 }

@@ -27,6 +27,7 @@ const CHECKED_BY_CONSTANT: &[&str] = &[
     "max_pool3d",
     "narrow",
     "permute",
+    "repeat_heads",
     "reshape",
     "reshape_as",
     "retype",

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::vec;
 
 use super::{Call, Context, Run, Value};
+use crate::Rng;
 
 type Line = &'static Location<'static>;
 
@@ -80,6 +81,17 @@ impl<Kind> Call<'_, Kind> {
         if let Some((run, _)) = &self.saving {
             run.repeat(values, self.location);
         }
+    }
+
+    /// Has `draw` take from `rng`. A shared generator may have moved on by a second run, which
+    /// draws from where the first did.
+    pub(crate) fn drawing<T>(&self, rng: &mut Rng, draw: impl FnOnce(&mut Rng) -> T) -> T {
+        let mut own = rng.clone();
+        self.repeat(&mut own);
+        let [_, start] = own.state();
+        let drawn = draw(&mut own);
+        rng.skip(own.state()[1].wrapping_sub(start));
+        drawn
     }
 }
 

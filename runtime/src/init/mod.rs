@@ -5,7 +5,7 @@ mod orthogonal;
 use std::f64::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
 use tapeless_kernels::elementwise::{Compiled, Elementwise, Formula, Point};
-use tapeless_kernels::random::{self, Distribution, Sample};
+use tapeless_kernels::random::Distribution;
 use tapeless_kernels::{DType, Sizes};
 
 use crate::error::Blame;
@@ -176,7 +176,7 @@ impl Init {
             Self::KaimingUniform { gain, fan } => (UNIT, uniform_limit * kaiming(gain, fan), 0.0),
             Self::KaimingNormal { gain, fan } => (NORMAL, kaiming(gain, fan), 0.0),
         };
-        let noise = sample(on, sizes, dtype.compute(), distribution, rng)?;
+        let noise = rng.sample(on, sizes, dtype.compute(), distribution)?;
         let mut result = on.allocate(sizes, dtype)?;
         let truncated = matches!(self, Self::TruncatedNormal { .. });
         on.launch(Elementwise {
@@ -193,25 +193,6 @@ impl Init {
         })?;
         Ok(result.written())
     }
-}
-
-fn sample(
-    on: &Executor,
-    sizes: Sizes,
-    dtype: DType,
-    distribution: Distribution,
-    rng: &mut Rng,
-) -> Result<RawTensor> {
-    let mut noise = on.allocate(sizes, dtype)?;
-    let [key, counter] = rng.state();
-    on.launch(Sample {
-        distribution,
-        key,
-        counter,
-        output: noise.output(),
-    })?;
-    rng.skip(random::blocks_for(sizes.count()));
-    Ok(noise.written())
 }
 
 /// Scales and shifts noise. If `TRUNCATED`, it first turns uniform noise into truncated normal.

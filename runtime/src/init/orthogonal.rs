@@ -20,7 +20,7 @@ pub(super) fn draw(
     let host = Executor::new(RawDevice::Cpu, on.blame);
     let (rows, columns) = (sizes[0], sizes.count() / sizes[0]);
     let wide = Sizes::new(&[rows.min(columns), rows.max(columns)]);
-    let noise = super::sample(&host, wide, DType::F64, Distribution::StandardNormal, rng)?;
+    let noise = rng.sample(&host, wide, DType::F64, Distribution::StandardNormal)?;
     let mut matrix = host.allocate(wide, DType::F64)?;
     matrix.storage.upload(on.blame, |bytes| {
         read(&noise, on.blame, |noise| bytes.copy_from_slice(noise))?;

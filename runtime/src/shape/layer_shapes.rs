@@ -34,7 +34,8 @@ impl<B: Axis, H: Axis, T: Axis, W: Axis> SplitIntoHeads for (B, H, T, W) {}
 #[diagnostic::on_unimplemented(
     message = "queries of shape `{Self}` cannot attend to keys `{Keys}` and values `{Values}`",
     note = "queries are `[Batch, Heads, Time, Width]`, keys `[Batch, Heads, Seen, Width]` and values `[Batch, Heads, Seen, Out]`",
-    note = "`split_heads` makes those of `[Batch, Time, Features]`; for a single head, `unsqueeze::<1>()` does"
+    note = "`split_heads` makes those of `[Batch, Time, Features]`; for a single head, `unsqueeze::<1>()` does",
+    note = "if keys and values have fewer heads than the queries, pass `keys.repeat_heads(&queries)` and the like"
 )]
 pub trait AttendsTo<Keys, Values>: Shape + Sealed<Keys, Values> {
     /// `[Batch, Heads, Time, Out]`.
@@ -57,6 +58,12 @@ macro_rules! never_attended_to {
             type Output = S;
             type Scores = S;
         }
+
+        #[diagnostic::do_not_recommend]
+        #[doc(hidden)]
+        impl<S: Shape> SharedBy<$never> for S {
+            type Repeated = S;
+        }
     )*};
 }
 
@@ -68,4 +75,22 @@ impl<B: Axis, H: Axis, T: Axis, W: Axis, Seen: Axis, Out: Axis>
 {
     type Output = (B, H, T, Out);
     type Scores = (B, H, T, Seen);
+}
+
+/// The shape of keys or values, whose heads the heads of `Queries` can share.
+#[diagnostic::on_unimplemented(
+    message = "wrong shape: cannot repeat the heads of `{Self}` for queries `{Queries}`",
+    label = "the two shapes meet here",
+    note = "both are `[Batch, Heads, Time, Width]` with the same `Batch`, as `split_heads` makes of `[Batch, Time, Features]`"
+)]
+pub trait SharedBy<Queries>: Shape + Sealed<Queries, Queries> {
+    /// `[Batch, Heads, Seen, Width]`, with the heads and the width of the queries.
+    type Repeated: Shape;
+}
+
+#[diagnostic::do_not_recommend]
+impl<B: Axis, Groups: Axis, Seen: Axis, Own: Axis, H: Axis, T: Axis, W: Axis> SharedBy<(B, H, T, W)>
+    for (B, Groups, Seen, Own)
+{
+    type Repeated = (B, H, Seen, W);
 }

@@ -1,13 +1,14 @@
 //! Constructors.
 
 use bytemuck::Pod;
-use tapeless_kernels::random::{self, Distribution, Sample};
+use tapeless_kernels::random::Distribution;
 use tapeless_kernels::{DType, Sizes};
 
 use crate::debug::profile;
 use crate::error::Blame;
 use crate::executor::Executor;
 use crate::raw::Unwritten;
+use crate::rng::uniform_on;
 use crate::shape::{Const, Dim, Shape};
 use crate::{Device, Element, ErrorKind, Float, Index, Integer, Number, Result, Rng, Tensor};
 
@@ -67,12 +68,7 @@ impl<S: Shape, E: Float, D: Device> Tensor<S, E, D> {
         device: D,
     ) -> Result<Self> {
         let on = Executor::new(device.raw(), Blame::caller("Tensor::uniform"));
-        let (low, high) = (range.start, range.end);
-        if range.is_empty() || !(high - low).is_finite() {
-            let message = format!("the range {range:?} must be finite and not empty");
-            return Err(on.error(ErrorKind::InvalidArgument, message));
-        }
-        Self::sample(&on, shape, Distribution::Uniform { low, high }, rng)
+        Self::sample(&on, shape, uniform_on(range, on.blame)?, rng)
     }
 
     /// Random values, normal with mean 0 and variance 1.
@@ -83,16 +79,8 @@ impl<S: Shape, E: Float, D: Device> Tensor<S, E, D> {
     }
 
     fn sample(on: &Executor, shape: S, distribution: Distribution, rng: &mut Rng) -> Result<Self> {
-        let mut result = on.allocate(shape.to_sizes(), E::DTYPE)?;
-        let [key, counter] = rng.state();
-        on.launch(Sample {
-            distribution,
-            key,
-            counter,
-            output: result.output(),
-        })?;
-        rng.skip(random::blocks_for(result.sizes.count()));
-        Ok(Self::from_raw(result.written()))
+        rng.sample(on, shape.to_sizes(), E::DTYPE, distribution)
+            .map(Self::from_raw)
     }
 }
 

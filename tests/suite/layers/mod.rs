@@ -2,6 +2,7 @@
 
 mod cases;
 mod edges;
+mod grouped_heads;
 mod half_attention;
 mod modes;
 mod recorded;

@@ -1,6 +1,6 @@
 //! Random choices, each made from uniform floats.
 
-use tapeless_kernels::random::{self, Distribution, Sample};
+use tapeless_kernels::random::Distribution;
 use tapeless_kernels::reduce::Extreme;
 use tapeless_kernels::{DType, Sizes};
 
@@ -50,7 +50,8 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     pub fn __1_bernoulli(&self, call: Call<'_, Builtin>, rng: &mut Rng) -> Result<Value> {
         let (on, chances) = (call.executor("bernoulli", self.raw()), self.raw());
         let sizes = *chances.sizes();
-        let draws = uniform(&on, sizes, [0.0, 1.0], E::DTYPE.compute(), rng)?;
+        let draw = |rng: &mut Rng| uniform(&on, sizes, [0.0, 1.0], E::DTYPE.compute(), rng);
+        let draws = call.drawing(rng, draw)?;
         let [mask] = Less::evaluate(&on, [&draws, chances].map(Some), [], [DType::Bool])?;
         Ok(Value::constant(mask))
     }
@@ -62,7 +63,8 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         rng: &mut Rng,
     ) -> Result<Value> {
         let on = call.executor("categorical", self.raw());
-        categorical(&on, self.raw(), from_front(AT, S::RANK), rng)
+        let axis = from_front(AT, S::RANK);
+        call.drawing(rng, |rng| categorical(&on, self.raw(), axis, rng))
     }
 }
 
@@ -100,16 +102,7 @@ fn uniform(
     dtype: DType,
     rng: &mut Rng,
 ) -> Result<RawTensor> {
-    let (mut draws, [key, counter]) = (on.allocate(sizes, dtype)?, rng.state());
-    let distribution = Distribution::Uniform { low, high };
-    on.launch(Sample {
-        distribution,
-        key,
-        counter,
-        output: draws.output(),
-    })?;
-    rng.skip(random::blocks_for(sizes.count()));
-    Ok(draws.written())
+    rng.sample(on, sizes, dtype, Distribution::Uniform { low, high })
 }
 
 fn categorical(on: &Executor, logits: &RawTensor, axis: usize, rng: &mut Rng) -> Result<Value> {
