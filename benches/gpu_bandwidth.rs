@@ -8,8 +8,9 @@ mod gpu;
 use std::hint::black_box;
 use std::time::Instant;
 
+use tapeless::Result;
+use tapeless::cuda::{CudaKernel, Grid};
 use tapeless::prelude::*;
-use tapeless::{CudaKernel, Grid, Result};
 
 const TARGET: f64 = 0.8;
 /// Enough that no tensor comes close to fitting a GPU's cache.
@@ -136,7 +137,7 @@ impl Bench {
             self.report::<E, _>(&name("softmax and its gradient"), 5, || {
                 softmax::vjp(&x, &y)
             })?;
-            let norm = LayerNormOf::with_dim(Dyn(width), self.gpu)?;
+            let norm = LayerNormOf::with_dims(Dyn(width), self.gpu)?;
             self.report::<E, _>(&name("layer norm"), 2, || Ok(layer_norm(&norm, &x)))?;
             let both = || layer_norm::vjp(&norm, &x, &y);
             self.report::<E, _>(&name("layer norm and its input's gradient"), 5, both)?;

@@ -7,8 +7,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
+use tapeless::Result;
+use tapeless::cuda::{CudaKernel, Grid};
 use tapeless::prelude::*;
-use tapeless::{CudaKernel, Grid, Result};
 
 dim!(Batch);
 

@@ -4,9 +4,10 @@
 //! derived twin names none, and `cargo check` would miss a window that is larger than its input.
 
 use crate::__private::{Builtin, Call, Value, Verdict};
+use crate::bounds::{AsTensor, TensorOf};
 use crate::prelude::*;
 use crate::shape::{Convolves, Grouping, ImagesOf, Reaches, SizeValue, Slide, Windows};
-use crate::{AsTensor, Graph, Result, TensorOf};
+use crate::{Graph, Result};
 
 /// The taps of a window along one axis.
 type Kernel<W> = <W as Slide>::Kernel;
@@ -47,7 +48,7 @@ macro_rules! layer {
         pub struct $name<In: Dim, Out: Dim, W: Windows<$n>, E: Float, D: Device, G: Grouping = Ungrouped> {
             /// The filters.
             pub weight: Param<($whole, G::Share<$shared>, $(Kernel<W::$axis>),*), E, D>,
-            /// Added to each output channel. Set it to `None` for a layer without one.
+            /// Added to each output channel.
             pub bias: Option<Param<(Out,), E, D>>,
         }
 
@@ -75,7 +76,38 @@ macro_rules! layer {
                 let (weight, bias) = initial((shape, fan_in), outputs, rng, device)?;
                 Ok(Self { weight, bias })
             }
+
+            /// The same layer with no bias.
+            #[must_use]
+            pub fn without_bias(mut self) -> Self {
+                self.bias = None;
+                self
+            }
         }
+    };
+}
+
+/// The constant that `#[differentiable]` would define, for a `forward` that is the one op `$op`.
+macro_rules! forward_graph {
+    ($op:ident $more:literal) => {
+        forward_graph!(@call concat!(
+            "x.", stringify!($op), "(&self.weight, self.bias.as_deref(), window, groups", $more, ")"
+        ));
+    };
+    // A step is its line, its indent, its text, what it writes and what it reads. See `Graph`.
+    (@call $call:expr) => {
+        /// The graphs of [`forward`](Self::forward): one op, and its pullback.
+        pub const FORWARD_GRAPH: Graph = Graph::new(
+            "forward",
+            concat!(
+                line!(), "\x1e\x1eresult = ", $call,
+                "\x1eresult\x1f\x1ex\x1fself.weight\x1fself.bias\x1f\x1d"
+            ),
+            concat!(
+                line!(), "\x1e\x1e∂x, ∂self += pullback of ", $call, " at ∂result",
+                "\x1e∂x\x1f∂self\x1f\x1e∂result\x1f\x1d"
+            ),
+        );
     };
 }
 
@@ -97,8 +129,8 @@ macro_rules! convolutions {
                 Tensor::from_twin(self.__1_forward(Call::plain(), x))
             }
 
-            /// Tells the impl of `Layer` that this `forward`, which hides its own, has a twin.
-            const FORWARD_GRAPH: Graph = Graph::new("forward", "", "");
+            // This also tells the impl of `Layer` that this `forward`, which hides its own, has a twin.
+            forward_graph!($op "");
 
             #[doc(hidden)]
             pub fn __1_forward<X: AsTensor>(
@@ -151,6 +183,8 @@ impl<In: Dim, Out: Dim, W: Windows<2>, E: Float, D: Device, G: Grouping>
         let () = Enlarges::<X::Shape, In, Out, W, G, (B, Out, Height, Width)>::ENFORCED;
         Tensor::from_twin(self.__2_forward(Call::plain(), x, size))
     }
+
+    forward_graph!(conv_transpose2d ", target");
 
     #[doc(hidden)]
     #[expect(clippy::type_complexity, reason = "the check names all that it reads")]

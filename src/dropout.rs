@@ -1,8 +1,8 @@
 //! The dropout layer.
 
 use crate::__private::SharedRng;
+use crate::Result;
 use crate::prelude::*;
-use crate::{Mode, Result};
 
 /// While training, zeroes each element with probability `p` and scales the rest by `1 / (1 - p)`.
 /// After [`eval`](Module::eval) it does nothing.

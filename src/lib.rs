@@ -55,7 +55,7 @@
 // The layers here use the macros as any other crate does.
 extern crate self as tapeless;
 
-pub mod checkpoint;
+mod checkpoint;
 mod conv;
 pub mod data;
 mod distributed;
@@ -71,21 +71,42 @@ mod prelu;
 mod recurrent;
 pub mod weights;
 
-pub use checkpoint::{Checkpoint, Interrupt};
+// Tensors, and the types that they are made of.
+pub use tapeless_runtime::{
+    Comparable, Cpu, Cuda, Device, Dtype, Element, Float, Index, Integer, MemoryUsage, Number,
+    PartialLabels, Rng, Tensor, TensorList, bf16, dim, f16, shape,
+};
+// rustc spells these by their shortest public path, in every error about a shape.
+#[doc(no_inline)]
+pub use shape::{Const, Dyn, One};
+
+// Models and their gradients.
+pub use tapeless_runtime::{Buffer, Fan, Gradients, Init, Mode, Module, Param, no_grad};
+
+// Layers.
 pub use conv::{
     Conv1d, Conv1dOf, Conv2d, Conv2dOf, Conv3d, Conv3dOf, ConvTranspose2d, ConvTranspose2dOf,
 };
-pub use distributed::World;
 pub use dropout::Dropout;
 pub use embedding::{Embedding, EmbeddingOf};
 pub use kv_cache::{KvCache, cached_attention, extend_cache};
 pub use layer::Layer;
 pub use linear::{Linear, LinearOf};
-pub use norm::{BatchNorm, BatchNormOf, GroupNorm, GroupNormOf};
-pub use norm::{LayerNorm, LayerNormOf, RmsNorm, RmsNormOf};
-pub use optim::{Adam, AdamW, Ema, LossScale, Optimizer, RmsProp, Schedule, Sgd};
+pub use norm::{
+    BatchNorm, BatchNormOf, GroupNorm, GroupNormOf, LayerNorm, LayerNormOf, RmsNorm, RmsNormOf,
+};
 pub use prelu::{PRelu, PReluOf};
 pub use recurrent::{Gru, GruOf, Lstm, LstmOf};
+
+// Long runs.
+pub use checkpoint::{Checkpoint, Interrupt};
+pub use distributed::World;
+
+// Errors, and looking into a model.
+pub use tapeless_runtime::{
+    Error, ErrorKind, Graph, Pass, Profile, ProfileRow, Result, Summary, detect_anomalies,
+};
+
 /// Derives [`Module`](trait@Module), `Clone` and `Debug` for a struct or an enum.
 ///
 /// A field is a [`Param`], a [`Buffer`], another module, a plain value such as a number or an axis,
@@ -98,6 +119,7 @@ pub use recurrent::{Gru, GruOf, Lstm, LstmOf};
 ///
 /// If this crate has another name, say so with `#[module(crate = name)]`.
 pub use tapeless_macros::Module;
+
 /// Derives the backward pass of a function, or of each function in an impl block or a trait.
 ///
 /// The function can still be called as usual, and then keeps nothing for a backward pass. With
@@ -142,43 +164,66 @@ pub use tapeless_macros::Module;
 ///
 /// On a function that is also `#[track_caller]`, errors are reported at the line that called it.
 pub use tapeless_macros::differentiable;
-pub use tapeless_runtime::GraphBatch;
-pub use tapeless_runtime::TensorList;
-pub use tapeless_runtime::{Accumulator, Fan, GradientNorm, Init, ParamGroup, Summary};
-pub use tapeless_runtime::{
-    AsTensor, Buffer, Comparable, Cpu, Cuda, Device, Dtype, Element, Error, ErrorKind, Float,
-    Gradients, Graph, Index, Integer, MemoryUsage, Module, NestedArray, Number, Operand, Param,
-    Pass, Result, Rng, SameDevice, SameDtype, SameShape, Tensor, TensorLike, TensorOf, bf16, dim,
-    f16, no_grad, shape,
-};
-pub use tapeless_runtime::{CudaKernel, Grid, KernelArgument, KernelOutputs};
-pub use tapeless_runtime::{Labels, Mode, PartialLabels};
 
-pub use tapeless_runtime::{Profile, ProfileRow, ToDevice, ToDtype, detect_anomalies};
+/// What ops and methods ask of their arguments.
+///
+/// These traits appear in signatures and in compile errors. Name one only to write a function that
+/// is as lenient as an op is. None can be implemented by hand.
+pub mod bounds {
+    pub use tapeless_runtime::{
+        AsTensor, Labels, NestedArray, Operand, SameDevice, SameDtype, SameShape, TensorLike,
+        TensorOf, ToDevice, ToDtype,
+    };
 
-// rustc spells these by their shortest public path, in every error about a shape.
-#[doc(no_inline)]
-pub use shape::{Const, Dyn, One};
+    pub use crate::checkpoint::CheckpointPart;
+}
 
-/// What most programs use.
+/// Kernels of your own, in CUDA C. The device that they run on is [`Cuda`].
+pub mod cuda {
+    pub use tapeless_runtime::{CudaKernel, Grid, KernelArgument, KernelOutputs};
+}
+
+/// What most programs use: `use tapeless::prelude::*`.
+///
+/// It leaves out [`Result`] and [`Error`], which would hide a program's own.
 pub mod prelude {
-    pub use crate::TensorList;
-    pub use crate::shape::Per;
-    pub use crate::shape::{Axis, Const, Dim, Dyn, EndsIn, One, Shape, With};
-    pub use crate::shape::{Every, Groups, Same, Slid, Strided, Tiles, Ungrouped, Window};
-    pub use crate::{Accumulator, Adam, Ema, LossScale, ParamGroup, RmsProp, Schedule};
+    // Tensors.
+    #[doc(no_inline)]
     pub use crate::{
-        AdamW, Buffer, Cpu, Cuda, Device, Float, Index, Layer, Linear, LinearOf, Module, Param,
-        Rng, Sgd, Tensor, bf16, differentiable, dim, f16, no_grad, shape,
+        Cpu, Cuda, Device, Float, Index, Rng, Tensor, TensorList, bf16, dim, f16, shape,
     };
-    pub use crate::{BatchNorm, BatchNormOf, Dropout, GroupNorm, GroupNormOf, shape::HasChannels};
-    pub use crate::{Checkpoint, Fan, Init, Interrupt, Summary, World};
-    pub use crate::{Conv1d, Conv1dOf, Conv2d, Conv2dOf, Conv3d, Conv3dOf};
-    pub use crate::{ConvTranspose2d, ConvTranspose2dOf};
-    pub use crate::{Embedding, EmbeddingOf};
+
+    // Axes, shapes and windows.
+    #[doc(no_inline)]
+    pub use crate::shape::{
+        Axis, Const, Dim, Dyn, EndsIn, Every, Groups, HasChannels, One, Per, Same, Shape, Slid,
+        Strided, Tiles, Ungrouped, Window, With,
+    };
+
+    // Models and their gradients.
+    #[doc(no_inline)]
     pub use crate::{
-        KvCache, LayerNorm, LayerNormOf, RmsNorm, RmsNormOf, cached_attention, extend_cache,
+        Buffer, Fan, Gradients, Init, Mode, Module, Param, Summary, differentiable, no_grad,
     };
+
+    // Layers.
+    #[doc(no_inline)]
+    pub use crate::{
+        BatchNorm, BatchNormOf, Conv1d, Conv1dOf, Conv2d, Conv2dOf, Conv3d, Conv3dOf,
+        ConvTranspose2d, ConvTranspose2dOf, Dropout, Embedding, EmbeddingOf, GroupNorm,
+        GroupNormOf, Gru, GruOf, KvCache, Layer, LayerNorm, LayerNormOf, Linear, LinearOf, Lstm,
+        LstmOf, PRelu, PReluOf, RmsNorm, RmsNormOf, cached_attention, extend_cache,
+    };
+
+    // Optimizers.
+    #[doc(no_inline)]
+    pub use crate::optim::{
+        Accumulator, Adam, AdamW, Ema, LossScale, Optimizer, ParamGroup, RmsProp, Schedule, Sgd,
+    };
+
+    // Long runs.
+    #[doc(no_inline)]
+    pub use crate::{Checkpoint, Interrupt, World};
 }
 
 /// What generated code calls. It may change in any release.

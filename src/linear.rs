@@ -23,7 +23,7 @@ pub type Linear<const IN: usize, const OUT: usize, E, D> = LinearOf<Const<IN>, C
 pub struct LinearOf<In: Dim, Out: Dim, E: Float, D: Device> {
     /// One row for each output.
     pub weight: Param<shape![Out, In], E, D>,
-    /// Added to each result. Set it to `None` for a layer without one.
+    /// Added to each result.
     pub bias: Option<Param<shape![Out], E, D>>,
 }
 
@@ -49,6 +49,13 @@ impl<In: Dim, Out: Dim, E: Float, D: Device> LinearOf<In, Out, E, D> {
             weight: Param::new(weight),
             bias: Some(Param::new(bias)),
         })
+    }
+
+    /// The same layer with no bias.
+    #[must_use]
+    pub fn without_bias(mut self) -> Self {
+        self.bias = None;
+        self
     }
 }
 

@@ -1,7 +1,7 @@
 //! Batch, layer, group and RMS norm. Names and initial values are PyTorch's.
 
+use crate::Result;
 use crate::prelude::*;
-use crate::{Mode, Result};
 
 /// PyTorch's default, for all but RMS norm.
 const EPS: f64 = 1e-5;
@@ -23,6 +23,7 @@ pub type LayerNorm<const C: usize, E, D> = LayerNormOf<Const<C>, E, D>;
 
 /// Gives the last axis mean 0 and variance 1. See [`Tensor::layer_norm`].
 #[derive(Module)]
+#[non_exhaustive]
 pub struct LayerNormOf<C: Dim, E: Float, D: Device> {
     /// What each channel is multiplied by. It starts at 1.
     pub weight: Option<Param<shape![C], E, D>>,
@@ -36,14 +37,14 @@ impl<const C: usize, E: Float, D: Device> LayerNorm<C, E, D> {
     /// A layer whose weights are 1 and whose biases are 0.
     #[track_caller]
     pub fn new(device: D) -> Result<Self> {
-        Self::with_dim(Const, device)
+        Self::with_dims(Const, device)
     }
 }
 
 impl<C: Dim, E: Float, D: Device> LayerNormOf<C, E, D> {
     /// As [`new`](Self::new), with the channels given as a value.
     #[track_caller]
-    pub fn with_dim(channels: C, device: D) -> Result<Self> {
+    pub fn with_dims(channels: C, device: D) -> Result<Self> {
         Ok(Self {
             weight: filled(channels, 1.0, device)?,
             bias: filled(channels, 0.0, device)?,
@@ -66,6 +67,7 @@ pub type RmsNorm<const C: usize, E, D> = RmsNormOf<Const<C>, E, D>;
 
 /// Gives the last axis a mean square of 1. See [`Tensor::rms_norm`].
 #[derive(Module)]
+#[non_exhaustive]
 pub struct RmsNormOf<C: Dim, E: Float, D: Device> {
     /// What each channel is multiplied by. It starts at 1.
     pub weight: Option<Param<shape![C], E, D>>,
@@ -77,14 +79,14 @@ impl<const C: usize, E: Float, D: Device> RmsNorm<C, E, D> {
     /// A layer whose weights are 1.
     #[track_caller]
     pub fn new(device: D) -> Result<Self> {
-        Self::with_dim(Const, device)
+        Self::with_dims(Const, device)
     }
 }
 
 impl<C: Dim, E: Float, D: Device> RmsNormOf<C, E, D> {
     /// As [`new`](Self::new), with the channels given as a value.
     #[track_caller]
-    pub fn with_dim(channels: C, device: D) -> Result<Self> {
+    pub fn with_dims(channels: C, device: D) -> Result<Self> {
         Ok(Self {
             weight: filled(channels, 1.0, device)?,
             eps: if size_of::<E>() == 8 {
@@ -110,6 +112,7 @@ pub type GroupNorm<const C: usize, E, D> = GroupNormOf<Const<C>, E, D>;
 
 /// Gives each group of channels in each sample mean 0 and variance 1. See [`Tensor::group_norm`].
 #[derive(Module)]
+#[non_exhaustive]
 pub struct GroupNormOf<C: Dim, E: Float, D: Device> {
     /// What each channel is multiplied by. It starts at 1.
     pub weight: Option<Param<shape![C], E, D>>,
@@ -125,14 +128,14 @@ impl<const C: usize, E: Float, D: Device> GroupNorm<C, E, D> {
     /// A layer whose weights are 1 and whose biases are 0.
     #[track_caller]
     pub fn new(num_groups: usize, device: D) -> Result<Self> {
-        Self::with_dim(num_groups, Const, device)
+        Self::with_dims(Const, num_groups, device)
     }
 }
 
 impl<C: Dim, E: Float, D: Device> GroupNormOf<C, E, D> {
     /// As [`new`](Self::new), with the channels given as a value.
     #[track_caller]
-    pub fn with_dim(num_groups: usize, channels: C, device: D) -> Result<Self> {
+    pub fn with_dims(channels: C, num_groups: usize, device: D) -> Result<Self> {
         crate::__private::check_groups("GroupNorm::new", num_groups, channels.size())?;
         Ok(Self {
             weight: filled(channels, 1.0, device)?,
@@ -165,6 +168,7 @@ pub type BatchNorm<const C: usize, E, D> = BatchNormOf<Const<C>, E, D>;
 /// While training it uses the batch's statistics, and updates the running ones. After
 /// [`eval`](Module::eval) it uses those, and writes nothing.
 #[derive(Module)]
+#[non_exhaustive]
 pub struct BatchNormOf<C: Dim, E: Float, D: Device> {
     /// What each channel is multiplied by. It starts at 1.
     pub weight: Option<Param<shape![C], E, D>>,
@@ -186,14 +190,14 @@ impl<const C: usize, E: Float, D: Device> BatchNorm<C, E, D> {
     /// A layer whose weights are 1 and whose biases are 0.
     #[track_caller]
     pub fn new(device: D) -> Result<Self> {
-        Self::with_dim(Const, device)
+        Self::with_dims(Const, device)
     }
 }
 
 impl<C: Dim, E: Float, D: Device> BatchNormOf<C, E, D> {
     /// As [`new`](Self::new), with the channels given as a value.
     #[track_caller]
-    pub fn with_dim(channels: C, device: D) -> Result<Self> {
+    pub fn with_dims(channels: C, device: D) -> Result<Self> {
         Ok(Self {
             weight: filled(channels, 1.0, device)?,
             bias: filled(channels, 0.0, device)?,
@@ -203,6 +207,13 @@ impl<C: Dim, E: Float, D: Device> BatchNormOf<C, E, D> {
             momentum: 0.1,
             mode: Mode::Train,
         })
+    }
+
+    /// Sets [`momentum`](#structfield.momentum).
+    #[must_use]
+    pub fn momentum(mut self, momentum: f64) -> Self {
+        self.momentum = momentum;
+        self
     }
 }
 
@@ -223,8 +234,18 @@ impl<C: Dim, E: Float, D: Device> BatchNormOf<C, E, D> {
     }
 }
 
+/// What the four have in common.
 macro_rules! layers {
     ($($norm:ident: $accepts:ident),*) => {$(
+        impl<C: Dim, E: Float, D: Device> $norm<C, E, D> {
+            /// Sets [`eps`](#structfield.eps).
+            #[must_use]
+            pub fn eps(mut self, eps: f64) -> Self {
+                self.eps = eps;
+                self
+            }
+        }
+
         #[differentiable]
         impl<S: $accepts<C>, C: Dim, E: Float, D: Device> Layer<Tensor<S, E, D>> for $norm<C, E, D> {
             type Output = Tensor<S, E, D>;

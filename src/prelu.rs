@@ -11,7 +11,6 @@ pub type PRelu<const C: usize, E, D> = PReluOf<Const<C>, E, D>;
 /// For one slope that all channels share, pass a scalar [`Param`] to `leaky_relu`.
 ///
 /// ```
-/// use tapeless::PRelu;
 /// use tapeless::prelude::*;
 ///
 /// let x = Tensor::new([[-4.0_f32, 2.0]], Cpu)?;

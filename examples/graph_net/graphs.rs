@@ -1,7 +1,8 @@
 //! Digits as graphs, and the coarser graphs that pooling makes of them.
 
+use tapeless::Result;
+use tapeless::data::GraphBatch;
 use tapeless::prelude::*;
-use tapeless::{GraphBatch, Result};
 
 use crate::Batch;
 use crate::digits::Digit;

@@ -113,7 +113,7 @@ fn run<D: Device>(options: &Options, device: D) -> Result<()> {
     );
     for backward in [Backward::Derived, Backward::Custom] {
         // A mean over so many voxels has tiny gradients, which a larger epsilon would drown.
-        let (mut scene, mut optimizer) = (start.clone(), AdamW::new(0.02).epsilon(1e-12));
+        let (mut scene, mut optimizer) = (start.clone(), AdamW::new(0.02).eps(1e-12));
         let before = loss(&scene, &views, &target, backward)?.item()?;
         for _ in 0..steps {
             let (_, gradients) = loss::value_and_grad(&scene, &views, &target, backward)?;

@@ -51,15 +51,17 @@ enum Mark {
 
 impl Choices {
     fn for_reading(&self) -> TableOptions {
-        let mut options = TableOptions::default();
+        let mut options = TableOptions::new();
         let mut columns = self.label.iter().chain(&self.ignore);
         let names_a_column = columns.any(|column| column.parse::<usize>().is_err());
-        options.header = self.header.or(names_a_column.then_some(true));
-        options.decimal = self.decimal.map(|mark| match mark {
-            Mark::Point => DecimalMark::Point,
-            Mark::Comma => DecimalMark::Comma,
-        });
-        options
+        if let Some(has_header) = self.header.or(names_a_column.then_some(true)) {
+            options = options.header(has_header);
+        }
+        match self.decimal {
+            Some(Mark::Point) => options.decimal(DecimalMark::Point),
+            Some(Mark::Comma) => options.decimal(DecimalMark::Comma),
+            None => options,
+        }
     }
 }
 
@@ -71,13 +73,13 @@ pub fn load(
 ) -> Result<(Dataset, String), Box<dyn Error>> {
     let table = Table::read_with(path, choices.for_reading())?;
     table.notes().iter().for_each(|text| note(text));
-    if table.columns() < 2 {
+    if table.column_count() < 2 {
         let why = "it has one column; separate cells with commas, semicolons or tabs";
         return Err(format!("{}: {why}", path.display()).into());
     }
     let ignored = choices.ignore.iter().map(|name| table.column(name));
     let ignored = ignored.collect::<Result<Vec<_>, _>>()?;
-    let mut columns: Vec<_> = (0..table.columns()).collect();
+    let mut columns: Vec<_> = (0..table.column_count()).collect();
     columns.retain(|column| !ignored.contains(column));
     let label = match &choices.label {
         Some(name) => table.column(name)?,

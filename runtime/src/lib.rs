@@ -1,6 +1,7 @@
-//! Tensors, devices, memory, errors, and the ops with their pullbacks.
+//! An internal part of `tapeless`: tensors, devices, memory, errors, and the ops with their pullbacks.
 //!
-//! Depend on `tapeless`, which re-exports what is public here.
+//! Do not depend on this crate. Its items are stable only as `tapeless` re-exports them, and the
+//! examples here are written for that crate.
 //!
 //! Types are a thin skin: a [`Tensor`] wraps a raw tensor that knows its own sizes, dtype and
 //! device, and every op is written once for raw tensors.
@@ -41,8 +42,7 @@ pub use half::{bf16, f16};
 pub use init::{Fan, Init};
 pub use labels::{Labels, PartialLabels};
 pub use memory::MemoryUsage;
-pub use module::Mode;
-pub use module::{Buffer, Gradients, Module, Param, ToDevice, ToDtype};
+pub use module::{Buffer, Gradients, Mode, Module, Param, ToDevice, ToDtype};
 pub use ops::concat::TensorList;
 pub use ops::indexing::GraphBatch;
 pub use ops::update::{Accumulator, GradientNorm, ParamGroup};

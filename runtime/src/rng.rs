@@ -14,7 +14,7 @@ use crate::{ErrorKind, Result};
 ///
 /// There is no global seed: whatever draws random numbers takes an `Rng`. Its whole state is two
 /// integers, which can be saved and restored.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rng {
     key: u64,
     counter: u64,
@@ -37,6 +37,7 @@ impl Rng {
     }
 
     /// A generator on a stream of its own, chosen by this one.
+    #[must_use]
     pub fn split(&mut self) -> Self {
         Self::new(self.next_u64())
     }

@@ -1,7 +1,7 @@
 //! The position in the data as a part of a checkpoint.
 
 use super::loading::Loading;
-use super::part::{Commit, Part, Stored, replacing};
+use super::part::{CheckpointPart, Commit, Stored, replacing};
 use super::saving::Saving;
 use crate::data::{Batches, Prefetched};
 use crate::{ErrorKind, Result};
@@ -23,7 +23,7 @@ fn moved(mut batches: Batches, name: &str, file: &mut Loading<'_>) -> Result<Bat
     Ok(batches)
 }
 
-impl Part for Batches {}
+impl CheckpointPart for Batches {}
 
 impl Stored for Batches {
     fn kind(&self) -> &'static str {
@@ -41,7 +41,7 @@ impl Stored for Batches {
     }
 }
 
-impl<T: Send + 'static, E: Send + 'static> Part for Prefetched<T, E> {}
+impl<T: Send + 'static, E: Send + 'static> CheckpointPart for Prefetched<T, E> {}
 
 impl<T: Send + 'static, E: Send + 'static> Stored for Prefetched<T, E> {
     fn kind(&self) -> &'static str {

@@ -1,6 +1,4 @@
 //! Saves a run, so that it can carry on to the very bits of an unbroken one.
-//!
-//! See [`Checkpoint`] and [`Interrupt`].
 
 mod data;
 mod format;
@@ -19,7 +17,7 @@ use std::{fmt, io};
 pub use interrupt::Interrupt;
 use loading::Loading;
 use model::Model;
-pub use part::Part;
+pub use part::CheckpointPart;
 use part::Slot;
 use saving::Saving;
 use staged::{Staged, commit};
@@ -80,7 +78,7 @@ impl<'a> Checkpoint<'a> {
     }
 
     /// Adds anything else. An optimizer needs the model that it steps to be here too.
-    pub fn part(self, name: &str, part: &'a mut impl Part) -> Self {
+    pub fn part(self, name: &str, part: &'a mut impl CheckpointPart) -> Self {
         self.with(name, Slot::Other(part))
     }
 

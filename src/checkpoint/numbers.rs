@@ -1,7 +1,7 @@
 //! Host values as parts of a checkpoint. They are kept as text that reads back exactly.
 
 use super::loading::Loading;
-use super::part::{Commit, Part, Stored, replacing};
+use super::part::{CheckpointPart, Commit, Stored, replacing};
 use super::saving::Saving;
 use crate::{Result, Rng};
 
@@ -59,7 +59,7 @@ impl Text for Rng {
 macro_rules! parts {
     ($([$($generics:tt)*] $type:ty: $kind:expr;)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<$($generics)*> Part for $type {}
+        impl<$($generics)*> CheckpointPart for $type {}
 
         impl<$($generics)*> Stored for $type {
             fn kind(&self) -> &'static str {

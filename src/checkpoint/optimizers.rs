@@ -3,18 +3,18 @@
 use super::format::join;
 use super::loading::Loading;
 use super::model;
-use super::part::{Commit, Part, Stored, replacing};
+use super::part::{CheckpointPart, Commit, Stored, replacing};
 use super::saving::Saving;
 use crate::__private::{Averager, NamedParameter, OptimizerState, SavedHistory, named_parameters};
-use crate::optim::Rule;
-use crate::{Ema, ErrorKind, LossScale, Module, Optimizer, Result};
+use crate::optim::{Ema, LossScale, Optimizer, Rule};
+use crate::{ErrorKind, Module, Result};
 
 /// What a part keeps under `field` for one parameter.
 fn entry(part: &str, field: &str, parameter: &NamedParameter) -> String {
     join(&join(part, field), &parameter.name)
 }
 
-impl<R: Rule> Part for Optimizer<R> {}
+impl<R: Rule> CheckpointPart for Optimizer<R> {}
 
 impl<R: Rule> Stored for Optimizer<R> {
     fn kind(&self) -> &'static str {
@@ -80,7 +80,7 @@ impl<R: Rule> Stored for Optimizer<R> {
     }
 }
 
-impl<M: Module> Part for Ema<M> {}
+impl<M: Module> CheckpointPart for Ema<M> {}
 
 impl<M: Module> Stored for Ema<M> {
     fn kind(&self) -> &'static str {
@@ -115,7 +115,7 @@ impl<M: Module> Stored for Ema<M> {
     }
 }
 
-impl Part for LossScale {}
+impl CheckpointPart for LossScale {}
 
 impl Stored for LossScale {
     fn kind(&self) -> &'static str {

@@ -14,7 +14,7 @@ use crate::Result;
     note = "add a module with `.model(name, &mut module)`",
     note = "`.part` takes an optimizer, `Ema`, `LossScale`, `Rng`, `Batches`, `Prefetched`, a number, a `Vec` of numbers, a `bool` or a `String`"
 )]
-pub trait Part: Stored {}
+pub trait CheckpointPart: Stored {}
 
 /// The tensors that were asked for, by name.
 pub type Tensors = HashMap<String, Untyped>;
@@ -22,7 +22,7 @@ pub type Tensors = HashMap<String, Untyped>;
 /// Puts what was read into a part.
 pub type Commit<'a> = Box<dyn FnOnce(&mut Tensors) -> Result<()> + 'a>;
 
-/// Being unnameable, this also seals [`Part`]. Each entry of a part starts with the part's `name`.
+/// Being unnameable, this also seals [`CheckpointPart`]. Each entry of a part starts with the part's `name`.
 pub trait Stored {
     /// What the file says that it is.
     fn kind(&self) -> &'static str;

@@ -22,6 +22,7 @@ use crate::{ErrorKind, Result, Rng, World};
 /// # Ok::<(), tapeless::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use = "an iterator does nothing until it is used"]
 pub struct Batches {
     pub(super) cursor: Cursor,
     is_shuffled: bool,
@@ -68,14 +69,12 @@ impl Batches {
     }
 
     /// Gives each epoch a random order of its own.
-    #[must_use]
     pub fn shuffled(mut self, seed: u64) -> Self {
         (self.is_shuffled, self.cursor.seed) = (true, seed);
         self
     }
 
     /// Ends after this many epochs, counted from the very start. To count steps instead, give `u64::MAX`.
-    #[must_use]
     pub fn epochs(mut self, epochs: u64) -> Self {
         self.cursor.epochs = epochs;
         self
@@ -84,7 +83,6 @@ impl Batches {
     /// Yields only this rank's [shard](World::shard) of each batch, which may be empty.
     ///
     /// The batches, their number and the [`state`](Self::state) are those of a single process.
-    #[must_use]
     pub fn sharded(mut self, world: &World) -> Self {
         self.cursor.place = world.place();
         self

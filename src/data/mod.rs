@@ -6,7 +6,8 @@ mod input;
 mod prefetch;
 mod table;
 
-pub use array::{Array, ArrayElement};
+pub use array::Array;
 pub use batches::Batches;
 pub use prefetch::Prefetched;
 pub use table::{Classes, DecimalMark, Table, TableOptions};
+pub use tapeless_runtime::GraphBatch;

@@ -13,6 +13,7 @@ use crate::Rng;
 const WAITING: usize = 1;
 
 /// An iterator over batches that a thread loads ahead of their use. See [`Batches::prefetch`].
+#[must_use = "dropping it stops the thread"]
 pub struct Prefetched<T, E> {
     /// Where the caller is. The thread is further on.
     batches: Batches,
@@ -94,6 +95,11 @@ impl<T: Send + 'static, E: Send + 'static> Prefetched<T, E> {
 }
 
 impl<T, E> Prefetched<T, E> {
+    /// How many batches an epoch has.
+    pub fn per_epoch(&self) -> usize {
+        self.batches.per_epoch()
+    }
+
     /// How many epochs are finished.
     pub fn epoch(&self) -> u64 {
         self.batches.epoch()

@@ -17,7 +17,7 @@ pub struct AdamRule<const DECOUPLED: bool> {
 }
 
 impl<const DECOUPLED: bool> Optimizer<AdamRule<DECOUPLED>> {
-    /// An optimizer with betas of 0.9 and 0.999, and an epsilon of 1e-8. The weight decay is 0.01
+    /// An optimizer with betas of 0.9 and 0.999, and an `eps` of 1e-8. The weight decay is 0.01
     /// for `AdamW`, and 0 for `Adam`.
     pub fn new(learning_rate: f64) -> Self {
         let rule = AdamRule {
@@ -36,8 +36,8 @@ impl<const DECOUPLED: bool> Optimizer<AdamRule<DECOUPLED>> {
 
     /// Sets what is added to the denominator of each update.
     #[must_use]
-    pub fn epsilon(mut self, epsilon: f64) -> Self {
-        self.rule.epsilon = epsilon;
+    pub fn eps(mut self, eps: f64) -> Self {
+        self.rule.epsilon = eps;
         self
     }
 }

@@ -1,6 +1,4 @@
 //! Optimizers, and what goes around them: schedules, loss scaling and weight averaging.
-//!
-//! The types that programs name are also at the root of the crate.
 
 mod adam;
 mod ema;
@@ -17,3 +15,4 @@ pub use optimizer::{Optimizer, Rule};
 pub use rms_prop::{RmsProp, RmsPropRule};
 pub use schedule::Schedule;
 pub use sgd::{Sgd, SgdRule};
+pub use tapeless_runtime::{Accumulator, GradientNorm, ParamGroup};

@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use super::Schedule;
+use super::{ParamGroup, Schedule};
 use crate::__private::{OptimizerState, UpdateRule, UpdateSettings};
-use crate::{Gradients, Module, ParamGroup, Result};
+use crate::{Gradients, Module, Result};
 
 /// The formula of an [`Optimizer`]. Code that takes any optimizer is generic over this.
 pub trait Rule: Sealed + Clone + Debug + Send + Sync + 'static {}

@@ -16,7 +16,7 @@ pub struct RmsPropRule {
 }
 
 impl RmsProp {
-    /// An optimizer with an alpha of 0.99, an epsilon of 1e-8, and no momentum or weight decay.
+    /// An optimizer with an alpha of 0.99, an `eps` of 1e-8, and no momentum or weight decay.
     pub fn new(learning_rate: f64) -> Self {
         let rule = RmsPropRule {
             alpha: 0.99,
@@ -36,8 +36,8 @@ impl RmsProp {
 
     /// Sets what is added to the denominator of each update.
     #[must_use]
-    pub fn epsilon(mut self, epsilon: f64) -> Self {
-        self.rule.epsilon = epsilon;
+    pub fn eps(mut self, eps: f64) -> Self {
+        self.rule.epsilon = eps;
         self
     }
 

@@ -110,3 +110,9 @@ impl Schedule {
         Err(error(op, ErrorKind::InvalidArgument, message))
     }
 }
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self::constant()
+    }
+}

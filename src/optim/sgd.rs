@@ -7,7 +7,7 @@ use crate::__private::UpdateRule;
 pub type Sgd = Optimizer<SgdRule>;
 
 /// The [`Rule`] of [`Sgd`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct SgdRule {
     momentum: f64,
     nesterov: bool,
@@ -16,7 +16,11 @@ pub struct SgdRule {
 impl Sgd {
     /// Descent with no momentum and no weight decay.
     pub fn new(learning_rate: f64) -> Self {
-        Self::with_rule(SgdRule::default(), learning_rate)
+        let rule = SgdRule {
+            momentum: 0.0,
+            nesterov: false,
+        };
+        Self::with_rule(rule, learning_rate)
     }
 
     /// Sets the share of each step that carries over to the next.

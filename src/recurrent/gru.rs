@@ -10,7 +10,7 @@ layer! {
     /// ```
     /// use tapeless::prelude::*;
     ///
-    /// let layer = tapeless::Gru::<3, 8, f32, Cpu>::new(&mut Rng::new(0), Cpu)?;
+    /// let layer = Gru::<3, 8, f32, Cpu>::new(&mut Rng::new(0), Cpu)?;
     /// let x = Tensor::ones((Dyn(20), Const::<2>, Const), Cpu)?;
     /// let (outputs, h) = layer.forward(&x);
     /// assert_eq!((outputs.sizes(), h.sizes()), (&[20, 2, 8][..], &[2, 8][..]));

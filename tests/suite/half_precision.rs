@@ -95,7 +95,7 @@ fn mse_survives_a_square_that_overflows<D: Device>(device: D) -> Outcome {
 fn adam_survives_an_epsilon_that_underflows<D: Device>(device: D) -> Outcome {
     let mut weights = Param::new(halves::<f16, D>(&[1.0, -2.0], device));
     let (_, gradients) = sloped::value_and_grad(&weights, &halves(&[0.0, 0.5], device))?;
-    let mut adam = AdamW::new(0.125).epsilon(1e-8).weight_decay(0.0);
+    let mut adam = AdamW::new(0.125).eps(1e-8).weight_decay(0.0);
     adam.step(&mut weights, &gradients)?;
     assert_eq!(values(&weights), [1.0, -2.125]);
     Ok(())

@@ -169,7 +169,7 @@ impl<E: Float, D: Device> Block<E, D> {
 }
 
 fn layer_norm<E: Float, D: Device>(config: &Config, device: D) -> Result<LayerNormOf<Width, E, D>> {
-    let mut norm = LayerNormOf::with_dim(config.width, device)?;
+    let mut norm = LayerNormOf::with_dims(config.width, device)?;
     norm.eps = config.norm_epsilon;
     Ok(norm)
 }

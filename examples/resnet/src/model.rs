@@ -92,7 +92,7 @@ impl<D: Device> ResNet<D> {
         let (c1, c2, c3, c4) = (C1(width), C2(2 * width), C3(4 * width), C4(8 * width));
         Ok(Self {
             conv1: conv(Const, c1, rng, device)?,
-            bn1: BatchNormOf::with_dim(c1, device)?,
+            bn1: BatchNormOf::with_dims(c1, device)?,
             layer1: (Block::new(c1, rng, device)?, Block::new(c1, rng, device)?),
             layer2: (
                 Halving::new(c1, c2, rng, device)?,
@@ -115,16 +115,16 @@ impl<C: Dim, D: Device> Block<C, D> {
     fn new(channels: C, rng: &mut Rng, device: D) -> Result<Self> {
         Ok(Self {
             conv1: conv(channels, channels, rng, device)?,
-            bn1: BatchNormOf::with_dim(channels, device)?,
+            bn1: BatchNormOf::with_dims(channels, device)?,
             conv2: conv(channels, channels, rng, device)?,
-            bn2: BatchNormOf::with_dim(channels, device)?,
+            bn2: BatchNormOf::with_dims(channels, device)?,
         })
     }
 }
 
 impl<In: Dim, Out: Dim, D: Device> Halving<In, Out, D> {
     fn new(inputs: In, outputs: Out, rng: &mut Rng, device: D) -> Result<Self> {
-        let norm = || BatchNormOf::with_dim(outputs, device);
+        let norm = || BatchNormOf::with_dims(outputs, device);
         Ok(Self {
             conv1: conv(inputs, outputs, rng, device)?,
             bn1: norm()?,

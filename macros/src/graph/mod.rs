@@ -24,8 +24,8 @@ pub struct Graph<'a> {
     pub steps: Vec<Step<'a>>,
     pub variables: Vec<Variable>,
     pub body: Block,
-    /// Whether the body has a `return`, a `todo!()` or the like, after which generated code is
-    /// unreachable.
+    /// Whether the body has a `return` or a macro that always panics, after which generated code
+    /// is unreachable.
     pub diverges: bool,
 }
 

@@ -1,6 +1,7 @@
 //! NVIDIA GPUs.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use super::{Device, RawDevice, SealedDevice};
 use crate::Result;
@@ -63,6 +64,12 @@ impl<const SLOT: usize> Cuda<SLOT> {
 impl<const SLOT: usize> fmt::Debug for Cuda<SLOT> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.raw().fmt(f)
+    }
+}
+
+impl<const SLOT: usize> Hash for Cuda<SLOT> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.ordinal.hash(hasher);
     }
 }
 

@@ -45,7 +45,8 @@ pub enum Init {
 }
 
 /// Which pass Kaiming's schemes keep the variance of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Fan {
     /// The forward pass: divide by the number of inputs to each output.
     In,

@@ -5,7 +5,7 @@ use tapeless_kernels::rotary::Rotate;
 use crate::autodiff::{Builtin, Call, InputGradients, Kept, Needed, Value};
 use crate::executor::Executor;
 use crate::raw::RawTensor;
-use crate::shape::{Shape, SplitIntoHeads};
+use crate::shape::{HasHeads, Shape};
 use crate::{Device, Dtype, ErrorKind, Float, Result, Tensor};
 
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
@@ -16,7 +16,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     #[track_caller]
     pub fn rotary(&self, start: usize, base: f64) -> Self
     where
-        S: SplitIntoHeads,
+        S: HasHeads,
         E: Float,
     {
         Tensor::or_panic(self.__2_rotary(Call::plain(), start, base))

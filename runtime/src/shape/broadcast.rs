@@ -16,10 +16,12 @@ pub type Broadcast<Left, Right> = <Left as BroadcastWith<Right>>::Output;
     note = "axes line up from the last and must be the same type, except that a `One` stretches: `unsqueeze` and reductions like `sum_keep` make one",
     note = "when the ranks differ only the shorter shape stretches; to drop an axis of size 1, use `reshape`"
 )]
-pub trait BroadcastWith<Right> {
+pub trait BroadcastWith<Right>: Sealed {
     /// The shape of the result.
     type Output: Shape;
 }
+
+pub trait Sealed {}
 
 /// A shape that can be repeated to fill `Target`.
 #[diagnostic::on_unimplemented(
@@ -60,6 +62,8 @@ impl<A: Axis> Absorbs<One> for A {}
 /// The impls in which the longer shape has the axes `$long`. `$short` names their counterparts.
 macro_rules! broadcast {
     ($($long:ident $short:ident)*) => {
+        impl<$($long),*> Sealed for ($($long,)*) {}
+
         #[diagnostic::do_not_recommend]
         impl<$($long,)* Right: Meets<Self>> BroadcastWith<Right> for ($($long,)*) {
             type Output = Right::Met;

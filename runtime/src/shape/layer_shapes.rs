@@ -25,10 +25,10 @@ with_channels!(() (W) (H W) (D H W) (T D H W));
     message = "wrong shape: expected `[Batch, Heads, Time, Width]`, found `{Self}`",
     note = "`split_heads` makes that of `[Batch, Time, Features]`"
 )]
-pub trait SplitIntoHeads: Shape {}
+pub trait HasHeads: Shape {}
 
 #[diagnostic::do_not_recommend]
-impl<B: Axis, H: Axis, T: Axis, W: Axis> SplitIntoHeads for (B, H, T, W) {}
+impl<B: Axis, H: Axis, T: Axis, W: Axis> HasHeads for (B, H, T, W) {}
 
 /// The shape of queries, for keys and values of these shapes.
 #[diagnostic::on_unimplemented(

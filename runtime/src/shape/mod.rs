@@ -24,7 +24,7 @@ pub use ends_in::{EndsIn, Leading, With};
 pub(crate) use heads::head_size;
 pub use heads::{MergesHeads, Per, SplitsHeads};
 pub use images::{Filters, Grouping, Groups, ImageSize, Images, ImagesOf, Ungrouped, Windows};
-pub use layer_shapes::{AttendsTo, HasChannels, SharedBy, SplitIntoHeads};
+pub use layer_shapes::{AttendsTo, HasChannels, HasHeads, SharedBy};
 pub(crate) use operands::AfterIndices;
 pub use operands::{IndicesInto, MaskedBy, RestOfBoth};
 pub(crate) use position::{HalfTransposed, Told, fixed_size, from_front};

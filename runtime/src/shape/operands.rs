@@ -86,7 +86,7 @@ impl Indexes<NeverExpected, NeverFound> for () {
     note = "axes line up from the last and must be the same type, except that a `One` in the mask stretches",
     note = "the result has the shape of the tensor; to stretch that too, write `mask.select(value, x)`"
 )]
-pub trait MaskedBy<Mask> {}
+pub trait MaskedBy<Mask>: Sealed<Self, Mask> + Sized {}
 
 #[diagnostic::do_not_recommend]
 impl<S: BroadcastWith<Mask, Output = S>, Mask> MaskedBy<Mask> for S {}

@@ -25,6 +25,7 @@ use crate::{Device, Dtype, Index, Result};
 /// borrowed. Outside a `#[differentiable]` function they run at once, one kernel each, and panic
 /// with an [`Error`](crate::Error)'s text if run-time sizes disagree.
 // No parameter has a default, since rustc would leave a defaulted `Cpu` out of its messages.
+#[must_use = "an op gives a new tensor, and leaves its operands as they are"]
 pub struct Tensor<S, E, D> {
     pub(crate) value: Value,
     types: Types<S, E, D>,

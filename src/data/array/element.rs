@@ -1,7 +1,9 @@
 //! Elements as a file stores them, and as the caller wants them.
 
+use std::any::Any;
 use std::fmt;
 
+use crate::__private::DType;
 use crate::data::input::{Fault, quoted};
 use crate::{Element, bf16, f16};
 
@@ -16,7 +18,7 @@ pub(super) struct Stored {
 
 /// Any element, exactly.
 #[derive(Clone, Copy)]
-pub enum Value {
+pub(super) enum Value {
     Integer(i128),
     Float(f64),
 }
@@ -71,6 +73,24 @@ impl Stored {
 }
 
 impl Value {
+    /// This as an `E`, if that can hold it.
+    #[inline]
+    pub(super) fn to_element<E: Element>(self) -> Option<E> {
+        // Each arm is reached only when `E` is its type, which an optimised build can see.
+        let same = |element: &dyn Any| element.downcast_ref().copied();
+        match E::DTYPE {
+            DType::Bool => same(&(self.integer().filter(|bit| matches!(bit, 0 | 1))? == 1)),
+            DType::U8 => same(&u8::try_from(self.integer()?).ok()?),
+            DType::I32 => same(&i32::try_from(self.integer()?).ok()?),
+            DType::I64 => same(&i64::try_from(self.integer()?).ok()?),
+            DType::F16 => same(&self.rounded(f16::from_f64)?),
+            DType::BF16 => same(&self.rounded(bf16::from_f64)?),
+            DType::F32 => same(&self.rounded(|exact| exact as f32)?),
+            DType::F64 => same(&self.rounded(|exact| exact)?),
+            DType::U32 => unreachable!("an index is not an `Element`"),
+        }
+    }
+
     #[inline]
     fn integer(self) -> Option<i128> {
         match self {
@@ -97,29 +117,4 @@ impl fmt::Display for Value {
             Self::Float(value) => write!(f, "{value:?}"),
         }
     }
-}
-
-/// A type that an [`Array`](super::Array) converts to, which is every [`Element`].
-pub trait ArrayElement: Element {
-    #[doc(hidden)]
-    fn convert(value: Value) -> Option<Self>;
-}
-
-macro_rules! conversions {
-    ($($($element:ty),* => |$value:ident| $converted:expr;)*) => {$($(
-        impl ArrayElement for $element {
-            #[inline]
-            fn convert($value: Value) -> Option<Self> {
-                $converted
-            }
-        }
-    )*)*};
-}
-
-conversions! {
-    bool => |value| value.integer().filter(|bit| matches!(bit, 0 | 1)).map(|bit| bit == 1);
-    u8, i32, i64 => |value| value.integer()?.try_into().ok();
-    f16, bf16 => |value| value.rounded(Self::from_f64);
-    f32 => |value| value.rounded(|exact| exact as f32);
-    f64 => |value| value.rounded(|exact| exact);
 }

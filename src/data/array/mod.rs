@@ -7,12 +7,10 @@ mod npy;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub use element::ArrayElement;
-
 use self::element::Stored;
 use super::input::{Fault, Input, ZIP};
 use crate::__private::error;
-use crate::{Device, ErrorKind, Result, Tensor, shape::Shape};
+use crate::{Device, Element, ErrorKind, Result, Tensor, shape::Shape};
 
 /// The contents of a file in NumPy's `.npy` format or in MNIST's IDX, gzipped or not.
 ///
@@ -111,14 +109,14 @@ impl Array {
     /// # Errors
     /// At the first element that `E` cannot hold, such as 1.5 or 300 for a `u8`.
     #[track_caller]
-    pub fn to_vec<E: ArrayElement>(&self) -> Result<Vec<E>> {
+    pub fn to_vec<E: Element>(&self) -> Result<Vec<E>> {
         let stored = self.header.stored;
         let count = self.bytes.len() / stored.width;
         let mut elements = Vec::with_capacity(count);
         for offset in 0..count {
             let start = self.header.place_in_file(offset) * stored.width;
             let value = stored.decode(&self.bytes[start..][..stored.width]);
-            let Some(element) = E::convert(value) else {
+            let Some(element) = value.to_element::<E>() else {
                 let (position, name) = (self.header.position(offset), E::NAME);
                 let message =
                     format!("the element at {position:?} is {value}, which {name} cannot hold");
@@ -131,7 +129,7 @@ impl Array {
 
     /// A tensor of the elements. Fails as [`to_vec`](Self::to_vec) does, or if `shape` is not the file's.
     #[track_caller]
-    pub fn to_tensor<S: Shape, E: ArrayElement, D: Device>(
+    pub fn to_tensor<S: Shape, E: Element, D: Device>(
         &self,
         shape: S,
         device: D,

@@ -30,7 +30,8 @@ impl Classes {
         }
         let mut counts = BTreeMap::<_, usize>::new();
         cells().for_each(|cell| *counts.entry(cell).or_default() += 1);
-        let is_mostly_numbers = 2 * cells().filter(|cell| is_number(cell)).count() > table.rows();
+        let is_mostly_numbers =
+            2 * cells().filter(|cell| is_number(cell)).count() > table.row_count();
 
         let mut spellings = BTreeMap::new();
         for (row, cell) in table.cells(column) {

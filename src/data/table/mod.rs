@@ -31,7 +31,7 @@ use crate::{ErrorKind, Result};
 ///
 /// let table = Table::read("iris.csv")?;
 /// let widths = table.numbers(table.column("petal width")?)?;
-/// let species = table.classes(table.columns() - 1)?;
+/// let species = table.classes(table.column_count() - 1)?;
 /// println!("a {} is {} wide", species.names[species.labels[0]], widths[0]);
 /// # Ok::<(), tapeless::Error>(())
 /// ```
@@ -53,25 +53,47 @@ struct Column {
     mark: Option<DecimalMark>,
 }
 
-/// What the caller knows of a table. By default, nothing.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
+/// What the caller knows of a table, for [`Table::read_with`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct TableOptions {
-    /// Whether the first row below any titles names the columns.
-    pub header: Option<bool>,
-    /// The decimal mark of every number.
-    pub decimal: Option<DecimalMark>,
-    /// The most bytes of text to read, which is 256 MiB at first.
-    pub limit: u64,
+    header: Option<bool>,
+    decimal: Option<DecimalMark>,
+    limit: u64,
 }
 
-impl Default for TableOptions {
-    fn default() -> Self {
+impl TableOptions {
+    /// Nothing is known, and the limit is 256 MiB.
+    pub fn new() -> Self {
         Self {
             header: None,
             decimal: None,
             limit: 1 << 28,
         }
+    }
+
+    /// Says whether the first row below any titles names the columns.
+    pub fn header(mut self, has_header: bool) -> Self {
+        self.header = Some(has_header);
+        self
+    }
+
+    /// Says which decimal mark every number has.
+    pub fn decimal(mut self, mark: DecimalMark) -> Self {
+        self.decimal = Some(mark);
+        self
+    }
+
+    /// Sets the most bytes of text to read.
+    pub fn limit(mut self, bytes: u64) -> Self {
+        self.limit = bytes;
+        self
+    }
+}
+
+impl Default for TableOptions {
+    fn default() -> Self {
+        Self::new()
     }
 }
 
@@ -138,12 +160,12 @@ impl Table {
     }
 
     /// How many rows of data there are.
-    pub fn rows(&self) -> usize {
+    pub fn row_count(&self) -> usize {
         self.grid.rows().len()
     }
 
     /// How many columns there are. One with neither a name nor a value does not count.
-    pub fn columns(&self) -> usize {
+    pub fn column_count(&self) -> usize {
         self.columns.len()
     }
 
@@ -171,7 +193,7 @@ impl Table {
             &|column| name.parse() == Ok(column.place + 1),
         ];
         let passing = tests.into_iter().map(|test| {
-            let columns = (0..self.columns()).filter(|&column| test(&self.columns[column]));
+            let columns = (0..self.column_count()).filter(|&column| test(&self.columns[column]));
             columns.collect::<Vec<_>>()
         });
         let found = passing.into_iter().find(|columns| !columns.is_empty());
@@ -236,8 +258,11 @@ impl Table {
         column: usize,
         convert: fn(&Self, usize) -> Result<T, Fault>,
     ) -> Result<T> {
-        if column >= self.columns() {
-            let message = format!("column {column} is outside the range 0..{}", self.columns());
+        if column >= self.column_count() {
+            let message = format!(
+                "column {column} is outside the range 0..{}",
+                self.column_count()
+            );
             return Err(error(op, ErrorKind::IndexOutOfRange, message));
         }
         match convert(self, column) {
@@ -292,6 +317,11 @@ impl Table {
 
 impl fmt::Debug for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Table({} rows, {} columns)", self.rows(), self.columns())
+        write!(
+            f,
+            "Table({} rows, {} columns)",
+            self.row_count(),
+            self.column_count()
+        )
     }
 }

@@ -1,7 +1,8 @@
 //! Numbers as people write them.
 
 /// What comes between a number's whole part and its fraction. The other mark may group thousands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum DecimalMark {
     /// `1,234.5`
     Point,

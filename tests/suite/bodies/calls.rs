@@ -253,7 +253,7 @@ fn a_plain_call_of_a_loop_keeps_no_turn() -> Outcome {
     alone(|| {
         let peak = |turns| {
             Cpu.reset_peak_memory();
-            grown(&vector(&[1e-5], Cpu), turns);
+            let _ = grown(&vector(&[1e-5], Cpu), turns);
             Cpu.memory().peak_bytes
         };
         assert_eq!(peak(1000), peak(3));

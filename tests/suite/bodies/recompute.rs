@@ -112,7 +112,7 @@ fn only_the_inputs_are_kept() -> Outcome {
         let x = vector(&[0.5; 1024], Cpu);
         let tensors_at_peak = |again| -> Result<usize> {
             Cpu.reset_peak_memory();
-            loss::value_and_grad(&x, again)?;
+            let _ = loss::value_and_grad(&x, again)?;
             Ok(Cpu.memory().peak_bytes / (1024 * 8))
         };
         let (saved, recomputed) = (tensors_at_peak(false)?, tensors_at_peak(true)?);

@@ -177,7 +177,7 @@ fn gathered_rows_are_never_stored<D: Device>(device: D) -> Outcome {
         let (rng, [edges, width]) = (&mut Rng::new(5), [500, 128]);
         let x = Matrix::normal((Dyn(4), Dyn(width)), rng, device)?;
         let (from, to) = (ids(edges, 4, rng, device)?, ids(edges, 4, rng, device)?);
-        messages::value_and_grad(&x, &from, &to)?;
+        let _ = messages::value_and_grad(&x, &from, &to)?;
         assert!(device.memory().peak_bytes < edges * width * size_of::<f32>() / 4);
         Ok(())
     })

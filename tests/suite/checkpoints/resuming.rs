@@ -2,11 +2,12 @@
 
 use std::fmt::Debug;
 
-use tapeless::checkpoint::Part;
+use tapeless::bounds::CheckpointPart;
 use tapeless::data::Batches;
+use tapeless::optim::Optimizer;
 use tapeless::optim::Rule;
 use tapeless::prelude::*;
-use tapeless::{Optimizer, weights};
+use tapeless::weights;
 
 use super::run::{EXAMPLES, Run};
 use super::{Scratch, bytes_of};
@@ -82,7 +83,10 @@ fn a_schedule_resumes_where_it_was<D: Device>(device: D) -> Outcome {
     Ok(())
 }
 
-pub fn parts<'a>(model: &'a mut impl Module, optimizer: &'a mut impl Part) -> Checkpoint<'a> {
+pub fn parts<'a>(
+    model: &'a mut impl Module,
+    optimizer: &'a mut impl CheckpointPart,
+) -> Checkpoint<'a> {
     let checkpoint = Checkpoint::new().model("model", model);
     checkpoint.part("optimizer", optimizer)
 }
@@ -139,7 +143,7 @@ fn saving_and_loading_keep_no_memory<D: Device>(device: D) -> Outcome {
 
 #[test]
 fn numbers_and_text_come_back_exactly() {
-    fn check<P: Part + Debug>(mut saved: P, mut loaded: P) {
+    fn check<P: CheckpointPart + Debug>(mut saved: P, mut loaded: P) {
         let file = Scratch::holding(&bytes_of(Checkpoint::new().part("it", &mut saved)));
         let checkpoint = Checkpoint::new().part("it", &mut loaded);
         checkpoint.load(&file.path).unwrap();

@@ -109,7 +109,8 @@ fn convolutions_are_replayed_even_after_their_plans_were_dropped() -> Outcome {
         let weight = Images::ones([1; 4].map(Dyn).into(), gpu)?;
         let line = Images::ones([1, 1, 1, 2100].map(Dyn).into(), gpu)?;
         for length in 1..=2100 {
-            line.narrow::<3, _>(0, Dyn(length))
+            let _ = line
+                .narrow::<3, _>(0, Dyn(length))
                 .conv2d(&weight, None, Same::<1>, Ungrouped);
         }
         let before = driver_count(c"heuristics");

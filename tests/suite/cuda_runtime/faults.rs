@@ -4,8 +4,9 @@ use std::panic::Location;
 use std::sync::mpsc::{Sender, channel};
 
 use tapeless::ErrorKind::{DeviceLost, InvalidArgument, KernelFault};
+use tapeless::cuda::{CudaKernel, Grid};
 use tapeless::prelude::*;
-use tapeless::{CudaKernel, Error, Grid, Pass, Result};
+use tapeless::{Error, Pass, Result};
 
 use super::child::{on_any_gpu, on_stand_in};
 use super::{Vector, assert_fails, driver_count, driver_function, scale, vector};
@@ -38,7 +39,7 @@ fn peek(x: &Vector, position: usize) -> Result<Vector> {
 /// Queues a fault, and returns the caller's line.
 #[track_caller]
 pub(super) fn plant(x: &Vector) -> &'static Location<'static> {
-    peek(x, WILD).expect("the launch returns before the kernel runs");
+    let _ = peek(x, WILD).expect("the launch returns before the kernel runs");
     Location::caller()
 }
 
@@ -89,14 +90,14 @@ fn the_first_error_names_the_kernel_and_later_ones_the_loss() -> Outcome {
 fn the_culprit_is_found_among_queued_kernels() -> Outcome {
     on_any_gpu(|gpu| {
         let x = vector(&[1.0], gpu)?;
-        scale(&x, 2.0)?;
-        peek(&x, 0)?;
+        let _ = scale(&x, 2.0)?;
+        let _ = peek(&x, 0)?;
         let line = plant(&x);
         // Hardware may report the fault to any of these.
         let rest = || {
-            peek(&x, 0)?;
-            scale(&x, 2.0)?;
-            peek(&x, WILD)?;
+            let _ = peek(&x, 0)?;
+            let _ = scale(&x, 2.0)?;
+            let _ = peek(&x, WILD)?;
             gpu.synchronize()
         };
         assert_blames(rest(), line, None);
@@ -110,7 +111,7 @@ fn queueing_a_users_kernel_does_not_wait() -> Outcome {
         let x = vector(&[1.0], Cuda::open(0)?)?;
         let line = plant(&x);
         for _ in 0..100 {
-            scale(&x, 2.0)?;
+            let _ = scale(&x, 2.0)?;
         }
         assert_eq!(driver_count(c"host_waits"), 0);
         assert_blames(x.to_vec(), line, None);
@@ -226,9 +227,9 @@ fn synchronous_mode_can_be_switched_at_any_time() -> Outcome {
     on_any_gpu(|gpu| {
         let x = vector(&[1.0], gpu)?;
         gpu.set_synchronous(true)?;
-        scale(&x, 2.0)?;
+        let _ = scale(&x, 2.0)?;
         gpu.set_synchronous(false)?;
-        scale(&x, 2.0)?;
+        let _ = scale(&x, 2.0)?;
         gpu.set_synchronous(true)?;
         let error = assert_fails(peek(&x, WILD), KernelFault, &["this kernel faulted"]);
         assert_eq!((error.op(), error.location().line()), ("peek", line!() - 1));
@@ -244,7 +245,7 @@ fn synchronous_mode_waits_once_for_each_op() -> Outcome {
         for (synchronous, waits) in [(true, 2), (false, 0)] {
             gpu.set_synchronous(synchronous)?;
             let before = driver_count(c"host_waits");
-            scale(&x.exp(), 2.0)?;
+            let _ = scale(&x.exp(), 2.0)?;
             assert_eq!(driver_count(c"host_waits") - before, waits);
         }
         Ok(())

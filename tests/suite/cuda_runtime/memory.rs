@@ -1,8 +1,8 @@
 //! The pool, transfers, threads and several GPUs.
 
 use tapeless::ErrorKind::{DeviceMismatch, IndexOutOfRange, OutOfMemory};
+use tapeless::cuda::{CudaKernel, Grid};
 use tapeless::prelude::*;
-use tapeless::{CudaKernel, Grid};
 
 use super::child::{has_stand_in, on_any_gpu, on_stand_in};
 use super::{SCALE, Vector, assert_fails, driver_count, scale, vector};

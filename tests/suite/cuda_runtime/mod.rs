@@ -15,8 +15,9 @@ mod user_kernels;
 
 use std::ffi::{CStr, c_char};
 
+use tapeless::cuda::{CudaKernel, Grid};
 use tapeless::prelude::*;
-use tapeless::{CudaKernel, Error, ErrorKind, Grid, Result};
+use tapeless::{Error, ErrorKind, Result};
 
 type Vector<D = Cuda> = Tensor<shape![Dyn], f32, D>;
 

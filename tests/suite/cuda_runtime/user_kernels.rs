@@ -1,8 +1,9 @@
 //! Launching kernels that users write.
 
 use tapeless::ErrorKind::{GradientDropped, InvalidArgument, InvalidKernel};
+use tapeless::Result;
+use tapeless::cuda::{CudaKernel, Grid, KernelArgument};
 use tapeless::prelude::*;
-use tapeless::{CudaKernel, Grid, KernelArgument, Result};
 
 use super::{SCALE, Vector, assert_fails, scale, vector};
 use crate::support::{Outcome, gpu};
@@ -86,7 +87,7 @@ fn a_grid_has_three_axes_and_large_shared_memory() -> Outcome {
         }"#,
     );
     let Some(gpu) = gpu() else { return Ok(()) };
-    let grid = Grid::new([2, 3, 5], [4, 3, 2]).with_shared_bytes(64 << 10);
+    let grid = Grid::new([2, 3, 5], [4, 3, 2]).shared_bytes(64 << 10);
     // SAFETY: each of the 720 threads writes its own element.
     let y: Tensor<_, i32, _> = unsafe { REVERSE.launch(gpu, grid, &[], (Const::<720>,)) }?;
     let expected: Vec<_> = (0..720).map(|n| n / 24 * 24 + 23 - n % 24).collect();
@@ -113,7 +114,7 @@ fn zeroed_outputs_can_be_added_to() -> Outcome {
             atomicAdd(&counts[labels[threadIdx.x]], 1);
         }"#,
     )
-    .with_zeroed_outputs();
+    .zeroed_outputs();
     let Some(gpu) = gpu() else { return Ok(()) };
     let labels = Tensor::from_indices(&[2, 0, 2], (Const::<3>,), Const::<4>, gpu)?;
     let grid = Grid::new([1; 3], [3, 1, 1]);
@@ -174,7 +175,7 @@ fn a_grid_past_the_limits_is_refused() -> Outcome {
         (Grid::new([1; 3], [0, 1, 1]), "not [0, 1, 1]"),
         (Grid::new([1; 3], [usize::MAX; 3]), "threads"),
         (
-            Grid::covering(1).with_shared_bytes(1 << 32),
+            Grid::covering(1).shared_bytes(1 << 32),
             "dynamic shared memory",
         ),
     ] {

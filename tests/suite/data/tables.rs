@@ -12,10 +12,10 @@ const ROWS: &str = "5.1,1400,oak\n-0.25,12000.5,oak\n6,870,“elm”\n7.5,2300,�
 /// The header if there is one, and then each column. The last is read as classes.
 pub fn contents(table: &Table) -> Result<String> {
     let mut text = table.names().map_or("-".into(), |names| names.join("|"));
-    for column in 0..table.columns() - 1 {
+    for column in 0..table.column_count() - 1 {
         text += &format!(" {:?}", table.numbers(column)?);
     }
-    let classes = table.classes(table.columns() - 1)?;
+    let classes = table.classes(table.column_count() - 1)?;
     Ok(format!(
         "{text} {} {:?}",
         classes.names.join("|"),
@@ -267,8 +267,7 @@ fn options_settle_what_the_file_leaves_open() -> Outcome {
         ),
     ];
     for (header, decimal, expected) in cases {
-        let mut options = TableOptions::default();
-        (options.header, options.decimal) = (Some(header), Some(decimal));
+        let options = TableOptions::new().header(header).decimal(decimal);
         assert_eq!(contents(&Table::read_with(&doubtful, options)?)?, expected);
     }
     Ok(())
@@ -313,8 +312,7 @@ fn an_oversized_file_is_refused() {
     let error = Table::read(sparse).unwrap_err().to_string();
     assert!(error.ends_with("holds more than the limit of 268435456 bytes"));
 
-    let mut options = TableOptions::default();
-    options.limit = 1000;
+    let options = TableOptions::new().limit(1000);
     let error = Table::read_with(file(&bomb(b"x,y\n", b',')), options).unwrap_err();
     assert!((error.to_string()).ends_with("unpacks to more than the limit of 1000 bytes"));
 }

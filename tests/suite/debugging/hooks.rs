@@ -76,7 +76,7 @@ fn doubled<D: Device>(x: &Vector<f32, D>, turns: usize) -> Scalar<f32, D> {
 }
 
 fn a_hook_in_a_loop_is_called_for_each_turn<D: Device>(device: D) -> Outcome {
-    doubled::value_and_grad(&vector(&[1.0], device)?, 3)?;
+    let _ = doubled::value_and_grad(&vector(&[1.0], device)?, 3)?;
     let seen: Vec<_> = SEEN.take().into_iter().flat_map(|it| it.0).collect();
     assert_eq!(seen, [2.0, 4.0, 8.0]);
     Ok(())

@@ -3,8 +3,9 @@
 use std::panic::catch_unwind;
 use std::time::Duration;
 
+use tapeless::cuda::{CudaKernel, Grid};
 use tapeless::prelude::*;
-use tapeless::{CudaKernel, Grid, Pass, Profile, ProfileRow};
+use tapeless::{Pass, Profile, ProfileRow};
 
 use super::{Scalar, line_marked, vector};
 use crate::support::{Outcome, gpu, on_each_device};

@@ -4,8 +4,8 @@ use std::process::{self, Command};
 use std::time::Duration;
 use std::{env, fs, thread};
 
+use tapeless::cuda::{CudaKernel, Grid};
 use tapeless::prelude::*;
-use tapeless::{CudaKernel, Grid};
 
 use super::job::{Ending, Job, OfRank, from_each};
 use super::training::{Run, saved_steps};

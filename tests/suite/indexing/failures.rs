@@ -1,7 +1,8 @@
 //! Mistakes with indices that end in an illegal memory access, or a wrong answer, elsewhere.
 
+use tapeless::data::GraphBatch;
 use tapeless::prelude::*;
-use tapeless::{ErrorKind, GraphBatch, Pass, Result};
+use tapeless::{ErrorKind, Pass, Result};
 
 use super::{Ids, assert_refused, ids};
 use crate::support::{Outcome, Vector, assert_values, on_each_device, vector};

@@ -1,6 +1,6 @@
 //! The ops that have no gradient, on strided operands with long and with empty axes.
 
-use tapeless::GraphBatch;
+use tapeless::data::GraphBatch;
 use tapeless::prelude::*;
 
 use crate::support::{Outcome, on_each_device};

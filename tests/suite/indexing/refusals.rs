@@ -1,7 +1,8 @@
 //! What is refused at run time, and in which words.
 
+use tapeless::Result;
+use tapeless::data::GraphBatch;
 use tapeless::prelude::*;
-use tapeless::{GraphBatch, Result};
 
 use super::applied::{Block, Op, applied};
 use super::{assert_refused, ids};

@@ -60,7 +60,7 @@ fn by_row<D: Device>(layer: &LayerNormOf<Dyn, f16, D>, x: &Matrix<D>) -> Matrix<
 
 /// Rows are independent, and the upstream gradient is zero in all but the last.
 fn layer_norm<D: Device>(device: D) -> Outcome {
-    let layer = LayerNormOf::with_dim(Dyn(COLUMNS), device)?;
+    let layer = LayerNormOf::with_dims(Dyn(COLUMNS), device)?;
     let run = |shape| -> tapeless::Result<_> {
         let x = corner(shape, device);
         let (y, (of_layer, of_x)) = by_row::vjp(&layer, &x, &x)?;
@@ -83,7 +83,7 @@ fn by_column<D: Device>(layer: &BatchNormOf<Dyn, f16, D>, x: &Matrix<D>) -> Matr
 /// Only the last channel varies.
 fn batch_norm<D: Device>(device: D) -> Outcome {
     let (layer, x) = (
-        BatchNormOf::with_dim(Dyn(COLUMNS), device)?,
+        BatchNormOf::with_dims(Dyn(COLUMNS), device)?,
         corner(SHAPE, device),
     );
     let (y, gradient) = by_column::vjp(&layer, &x, &x)?;
@@ -101,7 +101,7 @@ fn batch_norm<D: Device>(device: D) -> Outcome {
 
 /// The statistics of channels that have many positions. Only the last varies.
 fn batch_norm_of_images<D: Device>(device: D) -> Outcome {
-    let layer = BatchNormOf::with_dim(Dyn(ROWS), device)?;
+    let layer = BatchNormOf::with_dims(Dyn(ROWS), device)?;
     let y = layer.forward(&corner((Dyn(1), Dyn(ROWS), Dyn(COLUMNS)), device));
     let mean = 1.0 / COLUMNS as f64;
     let peak = (1.0 - mean) / (mean * (1.0 - mean) + layer.eps).sqrt();

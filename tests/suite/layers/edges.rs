@@ -60,7 +60,7 @@ fn attention_never_stores_its_scores() -> Outcome {
     let x = Tensor::normal(axes([1, 1, TIME, 4]), &mut Rng::new(0), Cpu)?;
     let mask = Tensor::ones((Dyn(TIME), Dyn(TIME)), Cpu)?;
     let (outcome, profile) = Profile::record(|| attend::vjp(&x, &x, &x, &mask, &x));
-    outcome?;
+    let _ = outcome?;
     let allocated: usize = profile.rows().iter().map(|row| row.allocated_bytes).sum();
     assert!((1..TIME * TIME / 2).contains(&allocated), "{profile}");
     Ok(())
@@ -71,10 +71,7 @@ fn rms_norm_is_the_same_contiguous_and_strided<D: Device>(device: D) -> Outcome 
     fn normed<D: Device>(layer: &RmsNormOf<Dyn, f32, D>, x: &Matrix<f32, D>) -> Matrix<f32, D> {
         layer.forward(x)
     }
-    let layer = RmsNormOf {
-        eps: 0.0,
-        ..RmsNormOf::with_dim(Dyn(2), device)?
-    };
+    let layer = RmsNormOf::with_dims(Dyn(2), device)?.eps(0.0);
     let first = matrix(&[1.0, 0.0, 0.0, 0.0], 2, device);
     for x in [
         matrix(&[3.0, 4.0, 1.0, 1.0], 2, device),
@@ -90,10 +87,7 @@ fn rms_norm_is_the_same_contiguous_and_strided<D: Device>(device: D) -> Outcome 
 fn a_large_mean_does_not_swamp_the_variance<D: Device>(device: D) -> Outcome {
     let x = matrix(&[16383.0_f32, 16385.0], 1, device);
     assert_values(&x.layer_norm(None, None, 0.0), &[-1.0, 1.0]);
-    let layer = BatchNormOf {
-        eps: 0.0,
-        ..BatchNormOf::with_dim(Dyn(1), device)?
-    };
+    let layer = BatchNormOf::with_dims(Dyn(1), device)?.eps(0.0);
     assert_values(&layer.forward(&x.t()), &[-1.0, 1.0]);
     Ok(())
 }

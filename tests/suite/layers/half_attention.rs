@@ -182,8 +182,8 @@ fn tensor_cores_take_three_launches_and_no_bank_conflict() -> Outcome {
         for (done, width) in (0..).zip([32, 64, 128]) {
             let x: Features = patterned(0, (Dyn(1), Dyn(20), Dyn(2 * width)), gpu)?;
             let heads = x.split_heads(Dyn(2)).retype();
-            attend::vjp(&x, &x, &x)?;
-            causal::vjp(&heads, &heads, &heads, &heads)?;
+            let _ = attend::vjp(&x, &x, &x)?;
+            let _ = causal::vjp(&heads, &heads, &heads, &heads)?;
             gpu.synchronize()?;
             // The first call wants no gradient of the keys or values.
             assert_eq!(counts(), [(done + 1) * (2 + 3), 0], "{width}");

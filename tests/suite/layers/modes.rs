@@ -76,7 +76,7 @@ fn dropout_saves_no_mask() -> Outcome {
         Rows::ones((Dyn(8), Const), Cpu)?,
     );
     let (outcome, profile) = Profile::record(|| dropped::vjp(&layer, &x, &x));
-    outcome?;
+    let _ = outcome?;
     let rows = profile.rows().iter().filter(|row| row.ops == ["dropout"]);
     assert_eq!(
         rows.map(|row| (row.kernels, row.saved_bytes))
@@ -152,7 +152,7 @@ fn recomputing_replays_the_mask_and_updates_statistics_once<D: Device>(device: D
     let (recomputed, plain) = (outcome(true)?, Block::new(device)?);
     assert_eq!(recomputed, outcome(false)?);
     assert_ne!(recomputed.0, plain.state());
-    twice(&plain, &x, false);
+    let _ = twice(&plain, &x, false);
     assert_eq!(recomputed.0, plain.state());
     Ok(())
 }
@@ -171,7 +171,7 @@ fn a_batch_of_one_is_refused_until_eval<D: Device>(device: D) -> Outcome {
             .is_err_and(|error| error.location().file() == file!())
     );
     assert_fails(refused, InvalidArgument, words);
-    block.norm.forward(&Rows::ones((Dyn(0), Const), device)?);
+    let _ = block.norm.forward(&Rows::ones((Dyn(0), Const), device)?);
     block.eval();
     assert_values(&block.forward(&x), &[4.999975, 6.999965]);
 

@@ -130,9 +130,9 @@ fn in_bf16<D: Device>(device: D) -> Outcome {
 }
 
 fn running_statistics<D: Device>(device: D) -> Outcome {
-    let layer = BatchNormOf::<_, f64, D>::with_dim(Dyn(4), device)?;
+    let layer = BatchNormOf::<_, f64, D>::with_dims(Dyn(4), device)?;
     for seed in 0..3 {
-        layer.forward(&patterned(seed, axes(IMAGES), device)?);
+        let _ = layer.forward(&patterned(seed, axes(IMAGES), device)?);
     }
     for (name, buffer) in [
         ("running_mean", &layer.running_mean),

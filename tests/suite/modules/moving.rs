@@ -2,8 +2,9 @@
 
 use std::marker::PhantomData;
 
+use tapeless::bounds::ToDevice;
 use tapeless::prelude::*;
-use tapeless::{ErrorKind, Result, ToDevice};
+use tapeless::{ErrorKind, Result};
 
 use super::names;
 use crate::support::{Outcome, assert_close, assert_values, on_each_device, values};

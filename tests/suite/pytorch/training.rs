@@ -69,7 +69,7 @@ macro_rules! runs {
 
 runs! {
     adamw = AdamW::new(0.01);
-    adamw_with_settings = AdamW::new(0.05).betas(0.8, 0.95).epsilon(1e-3).weight_decay(0.2);
+    adamw_with_settings = AdamW::new(0.05).betas(0.8, 0.95).eps(1e-3).weight_decay(0.2);
     sgd = Sgd::new(0.1);
     sgd_with_settings = Sgd::new(0.1).momentum(0.9).weight_decay(0.05);
 }

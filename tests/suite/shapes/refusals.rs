@@ -85,7 +85,7 @@ fn joined_tensors_must_line_up() -> Outcome {
 
 #[test]
 fn a_recurrent_layer_blames_its_caller() -> Outcome {
-    let layer = tapeless::Gru::<3, 5, f32, _>::new(&mut Rng::new(0), Cpu)?;
+    let layer = Gru::<3, 5, f32, _>::new(&mut Rng::new(0), Cpu)?;
     let x = Tensor::zeros((Dyn(4), Dyn(2), Const), Cpu)?;
     let h = Tensor::zeros((Dyn(7), Const), Cpu)?;
     assert_refused(|| layer.forward_from(&x, &h), "[2, 15]");

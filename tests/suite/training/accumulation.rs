@@ -13,6 +13,7 @@ on_each_device!(
     a_parameter_may_be_used_by_only_some_micro_batches,
     micro_batches_may_be_clipped_one_by_one,
     a_refused_micro_batch_leaves_the_sum,
+    a_clone_adds_up_by_itself,
     memory_does_not_grow_with_the_steps,
 );
 
@@ -130,4 +131,18 @@ fn memory_does_not_grow_with_the_steps<D: Device>(device: D) -> Outcome {
         assert_eq!(live_after(3)?, live_after(50)?);
         Ok(())
     })
+}
+
+fn a_clone_adds_up_by_itself<D: Device>(device: D) -> Outcome {
+    let gains = [(); 2].map(|()| weights(&[1.0], device));
+    let gradients_at = |x| mean::value_and_grad(&gains, 0, &vector(&[x], device)).map(|it| it.1);
+    let mut first = Accumulator::new();
+    first.add(gradients_at(2.0)?, 1)?;
+    let mut second = first.clone();
+    second.add(gradients_at(6.0)?, 1)?;
+    for (mut accumulator, expected) in [(first, 2.0), (second, 4.0)] {
+        let gradient = accumulator.take_mean()?.get(&gains[0])?.unwrap();
+        assert_eq!(values(&gradient), [expected]);
+    }
+    Ok(())
 }

@@ -1,8 +1,9 @@
 //! Ten steps of each recipe give PyTorch's gradient norms and weights.
 
+use tapeless::optim::Optimizer;
 use tapeless::optim::Rule;
 use tapeless::prelude::*;
-use tapeless::{Gradients, Optimizer, Result};
+use tapeless::{Gradients, Result};
 
 use super::{PYTORCH, gradients, weights};
 use crate::classifier::{Batch, Classifier, loss};
@@ -81,7 +82,7 @@ fn each_optimizer_follows_pytorch<D: Device>(device: D) -> Outcome {
     let nesterov = Sgd::new(0.1).momentum(0.9).nesterov().weight_decay(0.05);
     assert_optimizer("nesterov", nesterov, device)?;
     let plain = || RmsProp::new(0.01);
-    let with_momentum = plain().alpha(0.9).epsilon(1e-3).momentum(0.5);
+    let with_momentum = plain().alpha(0.9).eps(1e-3).momentum(0.5);
     for (run, optimizer) in [
         ("rms_prop", plain()),
         ("rms_prop_with_momentum", with_momentum.weight_decay(0.1)),

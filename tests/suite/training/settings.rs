@@ -58,7 +58,7 @@ fn a_bad_setting_changes_no_weight_and_is_no_step() -> Outcome {
     let scheduled = |schedule| base().schedule(schedule);
     for (mut optimizer, words) in [
         (base().alpha(1.0), "alpha is 1,"),
-        (base().epsilon(-1.0), "epsilon is -1"),
+        (base().eps(-1.0), "eps is -1"),
         (base().momentum(f64::NAN), "momentum is NaN"),
         (base().group(all()).group(none), "number 2 has no param"),
         (base().group(foreign), "that this model does not"),

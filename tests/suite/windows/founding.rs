@@ -72,7 +72,7 @@ fn pooling_saves_one_byte_for_each_result<D: Device>(device: D) -> Outcome {
         let x = Tensor::<_, f32, D>::ones((Dyn(2), Dyn(RESULTS / 2), Const), device)?;
         let before = device.memory().live_bytes;
         device.reset_peak_memory();
-        sum_of_maxima::value_and_grad(&x)?;
+        let _ = sum_of_maxima::value_and_grad(&x)?;
         // The gradient and the winners. A GPU also spells out the upstream gradient of the sum.
         let (peak, most) = (
             device.memory().peak_bytes - before,

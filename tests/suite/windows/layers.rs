@@ -126,3 +126,25 @@ fn sizes_that_disagree_are_spelled_out() {
         );
     }
 }
+
+#[test]
+fn a_convolution_lists_its_graphs_as_a_derived_layer_does() {
+    let steps = |graph: tapeless::Graph| -> Vec<String> {
+        let text = graph.to_string();
+        let without_line = |step: &str| step.rsplit(" | ").next().unwrap().to_owned();
+        text.lines().map(without_line).collect()
+    };
+    let linear = steps(Linear::<1, 1, f32, Cpu>::FORWARD_GRAPH);
+    let with_op = |op: &str, rest: &str| -> Vec<String> {
+        let renamed = |step: &String| step.replace("linear", op).replace("())", rest);
+        linear.iter().map(renamed).collect()
+    };
+    assert_eq!(
+        steps(Conv2d::<1, 1, Same<3>, f32, Cpu>::FORWARD_GRAPH),
+        with_op("conv2d", "(), window, groups)")
+    );
+    assert_eq!(
+        steps(ConvTranspose2d::<1, 1, Same<3>, f32, Cpu>::FORWARD_GRAPH),
+        with_op("conv_transpose2d", "(), window, groups, target)")
+    );
+}

@@ -11,7 +11,7 @@ const MOST_THREADS: [usize; 3] = [1024, 1024, 64];
 /// The threads that run a [`CudaKernel`](crate::CudaKernel), and their shared memory.
 ///
 /// A launch past the GPU's limits is an error. One with no blocks runs nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     blocks: [usize; 3],
     threads: [usize; 3],
@@ -34,7 +34,8 @@ impl Grid {
     }
 
     /// Gives each block this much `extern __shared__` memory, which may be more than 48 KiB.
-    pub const fn with_shared_bytes(self, shared_bytes: usize) -> Self {
+    #[must_use]
+    pub const fn shared_bytes(self, shared_bytes: usize) -> Self {
         Self {
             shared_bytes,
             ..self

@@ -31,7 +31,7 @@ const MOST_PARAMETERS: usize = 64;
 ///
 /// ```no_run
 /// use tapeless::prelude::*;
-/// use tapeless::{CudaKernel, Grid};
+/// use tapeless::cuda::{CudaKernel, Grid};
 ///
 /// const SCALE: CudaKernel = CudaKernel::new("scale", r#"
 ///     extern "C" __global__ void scale(const float* x, float factor, size_t count, float* y) {
@@ -93,7 +93,8 @@ impl CudaKernel {
     }
 
     /// The same kernel, whose outputs start as zeros. For one that adds to them, or skips some.
-    pub const fn with_zeroed_outputs(self) -> Self {
+    #[must_use]
+    pub const fn zeroed_outputs(self) -> Self {
         Self {
             zeroes_outputs: true,
             ..self
@@ -113,7 +114,7 @@ impl CudaKernel {
     /// - Each parameter has the type of what is passed for it.
     /// - The kernel stays inside its tensors, and has no data race.
     /// - It writes no argument, and every element of every output, unless those
-    ///   [start as zeros](Self::with_zeroed_outputs). A `bool` is one byte, 0 or 1.
+    ///   [start as zeros](Self::zeroed_outputs). A `bool` is one byte, 0 or 1.
     #[track_caller]
     pub unsafe fn launch<Outputs: KernelOutputs<Cuda<SLOT>>, const SLOT: usize>(
         &self,

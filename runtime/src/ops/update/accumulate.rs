@@ -108,6 +108,16 @@ fn add(
     launch_updates(updates, blame)
 }
 
+/// The two share memory until either adds more.
+impl<M: ?Sized> Clone for Accumulator<M> {
+    fn clone(&self) -> Self {
+        Self {
+            sum: self.sum.clone(),
+            weight: self.weight,
+        }
+    }
+}
+
 impl<M: ?Sized> Default for Accumulator<M> {
     fn default() -> Self {
         Self::new()

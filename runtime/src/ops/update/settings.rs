@@ -33,7 +33,7 @@ impl UpdateSettings<'_> {
             Rule::Adam { betas, epsilon, .. } => {
                 share("first beta", betas.0)?;
                 share("second beta", betas.1)?;
-                finite("epsilon", epsilon)?;
+                finite("eps", epsilon)?;
             }
             Rule::RmsProp {
                 alpha,
@@ -42,7 +42,7 @@ impl UpdateSettings<'_> {
                 ..
             } => {
                 share("alpha", alpha)?;
-                finite("epsilon", epsilon)?;
+                finite("eps", epsilon)?;
                 finite("momentum", momentum)?;
             }
         }

@@ -1,6 +1,6 @@
 //! Optimizer steps, which give the CPU's bits.
 
-use tapeless::ParamGroup;
+use tapeless::optim::ParamGroup;
 use tapeless::prelude::*;
 
 use super::Layout::Contiguous;
