@@ -45,7 +45,7 @@ impl<Rows: Dim, Width: Dim, E: Float, D: Device> EmbeddingOf<Rows, Width, E, D> 
 impl<Rows: Dim, Width: Dim, E: Float, D: Device> EmbeddingOf<Rows, Width, E, D> {
     /// The row of each id, along a new last axis.
     #[track_caller]
-    pub fn forward<S: HasGap<-1>>(
+    pub fn forward<S: HasGap<{ -1 }>>(
         &self,
         ids: &Tensor<S, Index<Rows>, D>,
     ) -> Tensor<S::Inserted<Width>, E, D> {
@@ -54,7 +54,7 @@ impl<Rows: Dim, Width: Dim, E: Float, D: Device> EmbeddingOf<Rows, Width, E, D> 
 }
 
 #[differentiable]
-impl<S: HasGap<-1>, Rows: Dim, Width: Dim, E: Float, D: Device> Layer<Tensor<S, Index<Rows>, D>>
+impl<S: HasGap<{ -1 }>, Rows: Dim, Width: Dim, E: Float, D: Device> Layer<Tensor<S, Index<Rows>, D>>
     for EmbeddingOf<Rows, Width, E, D>
 {
     type Output = Tensor<S::Inserted<Width>, E, D>;

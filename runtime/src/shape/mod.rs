@@ -7,6 +7,7 @@
 mod axis;
 mod broadcast;
 mod ends_in;
+mod erased;
 mod heads;
 mod images;
 mod layer_shapes;
@@ -21,6 +22,7 @@ use std::fmt::Debug;
 pub use axis::{Axis, Const, Dim, Dyn, One};
 pub use broadcast::{Broadcast, BroadcastWith, BroadcastsTo};
 pub use ends_in::{EndsIn, Leading, With};
+pub(crate) use erased::{AxisInfo, SealedShape};
 pub(crate) use heads::head_size;
 pub use heads::{MergesHeads, Per, SplitsHeads};
 pub use images::{Filters, Grouping, Groups, ImageSize, Images, ImagesOf, Ungrouped, Windows};
@@ -29,7 +31,7 @@ pub(crate) use operands::AfterIndices;
 pub use operands::{IndicesInto, MaskedBy, RestOfBoth};
 pub(crate) use position::{HalfTransposed, Told, fixed_size, from_front};
 pub use position::{HasAxis, HasGap, Matrices, Transposed};
-use tapeless_kernels::{AxisSet, Sizes};
+use tapeless_kernels::Sizes;
 pub use values::{AxisValue, DimValue, GroupingValue, ShapeValue, SizeValue, WindowValue};
 pub use window::{Every, Same, Slid, Slide, Strided, Tiles, Window};
 #[doc(hidden)]
@@ -64,38 +66,6 @@ pub trait Shape:
 {
     /// The number of axes.
     const RANK: usize = Self::AXES.len();
-}
-
-/// What an axis type says about itself, as a value.
-#[derive(Clone, Copy, Debug)]
-pub struct AxisInfo {
-    pub(crate) name: &'static str,
-    pub(crate) size: Option<usize>,
-    pub(crate) stretches: bool,
-}
-
-/// What ops need to know of a shape. Being unnameable, it also seals [`Shape`].
-pub trait SealedShape: Sized {
-    /// What each axis type says of itself.
-    const AXES: &'static [AxisInfo];
-
-    /// The axes that may be repeated to fit another operand.
-    const STRETCHY: AxisSet = {
-        let (mut set, mut axis) = (AxisSet::NONE, 0);
-        while axis < Self::AXES.len() {
-            if Self::AXES[axis].stretches {
-                set = set.with(axis);
-            }
-            axis += 1;
-        }
-        set
-    };
-
-    /// The size of each axis.
-    fn to_sizes(self) -> Sizes;
-
-    /// The shape of a tensor that has this type and these sizes.
-    fn from_sizes(sizes: &[usize]) -> Self;
 }
 
 macro_rules! shapes {
