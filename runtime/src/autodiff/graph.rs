@@ -80,7 +80,13 @@ impl Graph {
 
     fn write_graphviz(&self, dot: &mut String) -> fmt::Result {
         let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
+        // Graphviz renumbers a node whose name starts with `%`.
+        let node = |value: &str| match value.starts_with('%') {
+            true => format!("\" {}\"", escaped(value)),
+            false => format!("\"{}\"", escaped(value)),
+        };
         writeln!(dot, "digraph \"{}\" {{", self.name)?;
+        writeln!(dot, "  graph [labeljust=l, fontname=monospace];")?;
         writeln!(dot, "  node [shape=plaintext, fontname=monospace];")?;
         let mut edges = String::new();
         for (pass, steps) in self.passes() {
@@ -90,12 +96,12 @@ impl Graph {
                 let label: String = lines.map(|line| escaped(line) + "\\l").collect();
                 writeln!(dot, "    {pass}{number} [shape=box, label=\"{label}\"];")?;
                 for value in step.writes {
-                    writeln!(dot, "    {pass}{number} -> \"{}\";", escaped(value))?;
+                    writeln!(dot, "    {pass}{number} -> {};", node(value))?;
                 }
                 for value in step.reads {
                     let saved = pass == "backward" && !value.starts_with('∂');
                     let style = if saved { " [style=dashed]" } else { "" };
-                    writeln!(edges, "  \"{}\" -> {pass}{number}{style};", escaped(value))?;
+                    writeln!(edges, "  {} -> {pass}{number}{style};", node(value))?;
                 }
             }
             writeln!(dot, "  }}")?;

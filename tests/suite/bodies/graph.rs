@@ -45,3 +45,12 @@ fn graphviz_draws_a_saved_value_as_a_dashed_edge() {
     };
     assert!(is_saved("x") && is_saved("h") && !is_saved("gate"), "{dot}");
 }
+
+#[test]
+fn graphviz_is_given_no_name_that_it_would_renumber() {
+    let dot = damped::GRAPH.to_graphviz();
+    assert!(
+        dot.contains("-> \" %5\";") && !dot.contains("> \"%"),
+        "{dot}"
+    );
+}
