@@ -243,5 +243,11 @@ mod manual {
         )*};
     }
 
-    pages!(attention checkpoints convolution cuda data debugging distributed functions indexing losses modules norms shapes tensors training weights);
+    pages!(
+        architecture attention checkpoints contributing convolution cuda data debugging distributed errors failures
+        functions indexing limits losses modules norms performance pytorch shapes tensors training tutorial weights
+    );
+
+    #[doc = concat!("```\n", include_str!("../docs/tutorial.rs"), "```")]
+    mod program_of_the_tutorial {}
 }

@@ -16,6 +16,7 @@ mod half_precision;
 mod indexing;
 mod large;
 mod layers;
+mod manual;
 mod memory;
 mod modules;
 mod parameters;

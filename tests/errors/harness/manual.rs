@@ -1,44 +1,37 @@
-//! `docs/errors.md` and the README quote the snapshots as they are.
+//! The manual and the README quote the snapshots as they are.
 
 use crate::cases;
 
-/// Each block of text in the page, and the case that the comment above it names.
-fn quotations(page: &str) -> impl Iterator<Item = (&str, &str)> {
-    page.split("<!-- ").skip(1).map(|section| {
+/// Each error that the page at `path` shows, and the snapshot that the comment above it names.
+fn quotations(path: &str) -> Vec<(String, String)> {
+    let page = cases::read(&format!("../../{path}"));
+    let quotation = |section: &str| {
         let (case, rest) = section
             .split_once(" -->\n```text\n")
             .expect("a block follows the comment");
-        (case, rest.split_once("```").expect("the block ends").0)
-    })
+        let (quoted, _) = rest.split_once("```").expect("the block ends");
+        let snapshot = cases::read(&format!("check/{case}.stderr"));
+        (quoted.to_owned(), snapshot)
+    };
+    let quotations: Vec<_> = page.split("<!-- check/").skip(1).map(quotation).collect();
+    assert!(!quotations.is_empty(), "{path} shows no error");
+    let errors = page.matches("```text\nerror").count();
+    assert_eq!(quotations.len(), errors, "{path}: a block names no case");
+    quotations
 }
 
 #[test]
-fn the_manual_quotes_the_start_of_each_snapshot() {
-    let page = cases::read("../../docs/errors.md");
-    let quotations: Vec<_> = quotations(&page).collect();
-    assert!(!quotations.is_empty());
-    assert_eq!(
-        quotations.len(),
-        page.matches("```text").count(),
-        "a block names no case"
-    );
-    for (case, quoted) in quotations {
-        let snapshot = cases::read(&format!("{case}.stderr"));
-        assert!(
-            snapshot.starts_with(quoted),
-            "{case} now starts:\n{snapshot}"
-        );
+fn the_page_of_errors_quotes_the_start_of_each_snapshot() {
+    for (quoted, snapshot) in quotations("docs/errors.md") {
+        assert!(snapshot.starts_with(&quoted), "it now starts:\n{snapshot}");
     }
 }
 
 #[test]
-fn the_readme_quotes_lines_of_its_snapshot() {
-    let readme = cases::read("../../README.md");
-    let (_, block) = readme.split_once("```text\n").expect("it shows an error");
-    let (quoted, _) = block.split_once("```").expect("the block ends");
-    let snapshot = cases::read("check/devices/module_left_on_the_cpu.stderr");
-    assert!(quoted.starts_with("error"));
-    for line in quoted.lines() {
-        assert!(snapshot.lines().any(|it| it == line), "{line}");
+fn the_readme_and_the_tutorial_quote_lines_of_their_snapshots() {
+    for (quoted, snapshot) in ["README.md", "docs/tutorial.md"].map(quotations).concat() {
+        for line in quoted.lines() {
+            assert!(snapshot.lines().any(|it| it == line), "{line}");
+        }
     }
 }
