@@ -4,13 +4,14 @@ mod orthogonal;
 
 use std::f64::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
-use tapeless_kernels::elementwise::{Compiled, Elementwise, Formula, Point};
+use tapeless_kernels::elementwise::IntoReal;
 use tapeless_kernels::random::Distribution;
 use tapeless_kernels::{DType, Sizes};
 
 use crate::error::Blame;
 use crate::executor::Executor;
 use crate::module::{ParamMut, Path};
+use crate::ops::formula::{Evaluate, formula};
 use crate::raw::RawTensor;
 use crate::shape::Shape;
 use crate::{Device, ErrorKind, Float, Module, Result, Rng, Tensor};
@@ -178,47 +179,27 @@ impl Init {
             Self::KaimingNormal { gain, fan } => (NORMAL, kaiming(gain, fan), 0.0),
         };
         let noise = rng.sample(on, sizes, dtype.compute(), distribution)?;
-        let mut result = on.allocate(sizes, dtype)?;
-        let truncated = matches!(self, Self::TruncatedNormal { .. });
-        on.launch(Elementwise {
-            formula: match (truncated, dtype == DType::F64) {
-                (false, false) => Compiled::of::<Shaped<false, false>>(),
-                (false, true) => Compiled::of::<Shaped<false, true>>(),
-                (true, false) => Compiled::of::<Shaped<true, false>>(),
-                (true, true) => Compiled::of::<Shaped<true, true>>(),
-            },
-            sizes,
-            tensors: &[Some(noise.input())],
-            scalars: &[scale, shift],
-            results: &mut [Some(result.output())],
-        })?;
-        Ok(result.written())
+        let evaluate = match self {
+            Self::TruncatedNormal { .. } => Truncated::evaluate,
+            _ => Scaled::evaluate,
+        };
+        let [result] = evaluate(on, [Some(&noise)], [scale, shift], [dtype])?;
+        Ok(result)
     }
 }
 
-/// Scales and shifts noise. If `TRUNCATED`, it first turns uniform noise into truncated normal.
-struct Shaped<const TRUNCATED: bool, const DOUBLE: bool>;
-
-impl<const TRUNCATED: bool, const DOUBLE: bool> Formula for Shaped<TRUNCATED, DOUBLE> {
-    const TENSORS: usize = 1;
-    const SCALARS: usize = 2;
-    const RESULTS: usize = 1;
-    const DOUBLE: bool = DOUBLE;
-
-    #[inline(always)]
-    fn evaluate<P: Point>(at: &mut P) {
+formula!(Scaled(noise; scale, shift) -> 1 { [noise * scale + shift] });
+formula!(
+    /// As [`Scaled`], after turning uniform noise into truncated normal.
+    Truncated(noise; scale, shift) -> 1 {
         /// The chance that a normal value is within two deviations.
         const INSIDE: f64 = 0.954_499_736_103_641_6;
 
-        let mut noise = at.tensor(0);
-        if TRUNCATED {
-            // Newton's method inverts `erf`. From zero it never overshoots, and ends within 1e-8.
-            let (target, mut root) = (noise * INSIDE, at.constant(0.0));
-            for _ in 0..6 {
-                root = root + (target - root.erf()) * (root * root).exp() / FRAC_2_SQRT_PI;
-            }
-            noise = root * SQRT_2;
+        // Newton's method inverts `erf`. From zero it never overshoots, and ends within 1e-8.
+        let (target, mut root) = (noise * INSIDE, IntoReal::into_real(0.0, noise));
+        for _ in 0..6 {
+            root = root + (target - root.erf()) * (root * root).exp() / FRAC_2_SQRT_PI;
         }
-        at.write(0, noise * at.scalar(0) + at.scalar(1));
+        [root * SQRT_2 * scale + shift]
     }
-}
+);
