@@ -74,7 +74,7 @@ impl<'a, Kind> Call<'a, Kind> {
     /// The slot of an op's input, if it needs a gradient.
     pub(crate) fn slot(&self, input: &Value, on: &Executor) -> Result<Option<Slot>> {
         match &self.saving {
-            Some((run, _)) => Ok(run.slot(input)),
+            Some((run, _)) => Ok(run.use_at(input, on.blame.location)),
             None => guard::check(input, on.blame).map(|()| None),
         }
     }

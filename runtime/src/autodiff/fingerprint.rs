@@ -1,8 +1,14 @@
 //! Notices a recomputed function that gives other values the second time.
 //!
 //! Not all that ordinary code gives it can be kept for the second run, so the results are compared
-//! too. To keep them would undo the saving, so only their sums are kept.
+//! too. To keep them would undo the saving, so only their sums are kept. Equal results can still
+//! have other gradients, as two layers with the same weights do, so there is also a checksum of which
+//! line used which value.
 
+use std::hash::BuildHasher;
+use std::panic::Location;
+
+use rustc_hash::FxBuildHasher;
 use tapeless_kernels::DType;
 
 use super::{Adjoints, Slot};
@@ -25,12 +31,38 @@ pub(super) struct Witness {
     computed: Vec<(Slot, WeakTensor)>,
     /// In a second run: the slots of the first run's results, and what they hold this time.
     awaited: Vec<(Slot, Option<RawTensor>)>,
+    /// A sum of hashes, so that the share of a nested function is a difference.
+    uses: u64,
 }
 
-/// The sum of each result of a first run, in the order of their slots.
-pub(super) struct Fingerprint(Vec<(Slot, RawTensor)>);
+/// What a first run did.
+pub(super) struct Fingerprint {
+    /// The sum of each result, in the order of their slots.
+    sums: Vec<(Slot, RawTensor)>,
+    uses: u64,
+    /// Anomaly mode keeps ops from leaving work to the next, which changes what that one uses.
+    in_anomaly_mode: bool,
+}
+
+/// The state of a [`Witness`] when a first run started.
+pub(super) struct Start {
+    computed: usize,
+    uses: u64,
+}
 
 impl Witness {
+    /// Notes that the op at `line` reads `operand`, after `slots_so_far` values were computed.
+    pub(super) fn note_use(&mut self, operand: Slot, line: &Location<'_>, slots_so_far: usize) {
+        let hash = FxBuildHasher.hash_one((operand.0, line.line(), line.column(), slots_so_far));
+        // Squared, since the hash is nearly linear, and two uses could otherwise swap operands.
+        self.uses = self.uses.wrapping_add(hash.wrapping_mul(hash | 1));
+    }
+
+    /// Whether a second run has used other values, or at other lines, than the first.
+    pub(super) fn used_others(&self, first: &Fingerprint) -> bool {
+        first.in_anomaly_mode == anomaly::is_on() && first.uses != self.uses
+    }
+
     pub(super) fn note(&mut self, slot: Slot, value: &RawTensor) {
         if self.depth > 0 {
             self.computed.push((slot, value.downgrade()));
@@ -41,27 +73,34 @@ impl Witness {
     }
 
     /// Starts a first run, and returns what [`Self::finish`] takes.
-    pub(super) fn start(&mut self) -> usize {
+    pub(super) fn start(&mut self) -> Start {
         self.depth += 1;
-        self.computed.len()
+        Start {
+            computed: self.computed.len(),
+            uses: self.uses,
+        }
     }
 
     /// Ends a first run, once what it saved is freed. The values still alive are its results.
-    pub(super) fn finish(&mut self, start: usize, blame: Blame) -> Result<Fingerprint> {
+    pub(super) fn finish(&mut self, start: Start, blame: Blame) -> Result<Fingerprint> {
         self.depth -= 1;
-        let computed = self.computed.split_off(start).into_iter();
+        let computed = self.computed.split_off(start.computed).into_iter();
         let alive = computed.filter_map(|(slot, value)| Some((slot, value.upgrade()?)));
         let mut sums = Vec::new();
         for (slot, result) in alive {
             self.note(slot, &result);
             sums.push((slot, sum(&result, blame)?));
         }
-        Ok(Fingerprint(sums))
+        Ok(Fingerprint {
+            sums,
+            uses: self.uses.wrapping_sub(start.uses),
+            in_anomaly_mode: anomaly::is_on(),
+        })
     }
 
     /// Starts a second run.
     pub(super) fn expect(&mut self, first: &Fingerprint) {
-        self.awaited = first.0.iter().map(|&(slot, _)| (slot, None)).collect();
+        self.awaited = first.sums.iter().map(|&(slot, _)| (slot, None)).collect();
     }
 
     /// Ends a second run, and gives both sums of a result that has changed.
@@ -74,7 +113,7 @@ impl Witness {
         adjoints: &mut Adjoints,
         blame: Blame,
     ) -> Result<Option<[f64; 2]>> {
-        for ((slot, result), (_, before)) in self.awaited.drain(..).zip(&first.0) {
+        for ((slot, result), (_, before)) in self.awaited.drain(..).zip(&first.sums) {
             let now = sum(&result.expect("both runs took the same slots"), blame)?;
             let on = Executor::new(now.device(), blame);
             if matches!(on.device, RawDevice::Cpu) || anomaly::is_on() {

@@ -90,6 +90,9 @@ impl<F: FnOnce(Call<'_, Derived>) -> Result<()>> Frame for Replay<F> {
             return Err(self.differed(&format!("it took another path, near {line},")));
         }
         let mut witness = run.witness.borrow_mut();
+        if witness.used_others(&self.results) {
+            return Err(self.differed("it ran other ops, or on other tensors,"));
+        }
         if let Some([first, second]) = witness.changed(&self.results, adjoints, self.blame)? {
             return Err(self.differed(&format!("a result summed to {first}, but to {second}")));
         }

@@ -1,6 +1,7 @@
 //! One call of `value_and_grad` or `vjp`, and which values need a gradient in it.
 
 use std::cell::{Cell, RefCell};
+use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -112,6 +113,13 @@ impl Run {
     /// The slot of a value, if it needs a gradient.
     pub(crate) fn slot(&self, value: &Value) -> Option<Slot> {
         self.routing.slot(value.origin)
+    }
+
+    /// The same for an operand of the op at `line`.
+    pub(super) fn use_at(&self, operand: &Value, line: &Location<'_>) -> Option<Slot> {
+        let slot = self.slot(operand)?;
+        (self.witness.borrow_mut()).note_use(slot, line, self.slot_count());
+        Some(slot)
     }
 
     pub(crate) fn new_slot(&self) -> Slot {

@@ -119,6 +119,39 @@ fn a_path_that_cannot_be_kept_is_an_error() {
     assert!(text.contains("it took another path, near tests"), "{text}");
 }
 
+/// Both choices give the same result, but its gradient belongs to the first.
+#[test]
+fn another_choice_with_the_same_result_is_an_error() -> Outcome {
+    type Turn = Rc<Cell<Option<()>>>;
+
+    #[differentiable(wrt(x, y), recompute)]
+    fn operand(x: &Vector<Cpu>, y: &Vector<Cpu>, once: &Turn) -> Scalar<Cpu> {
+        let chosen = match once.take() {
+            Some(()) => x,
+            None => y,
+        };
+        chosen.sum()
+    }
+
+    #[differentiable(wrt(x), recompute)]
+    fn op(x: &Vector<Cpu>, once: &Turn) -> Scalar<Cpu> {
+        match once.take() {
+            Some(()) => x.sum(),
+            None => x.mean(),
+        }
+    }
+
+    let zeros = vector(&[0.0; 2], Cpu);
+    let (once, never) = (|| Rc::new(Cell::new(Some(()))), Turn::default());
+    let of_operand = operand::value_and_grad(&zeros, &zeros, &once()).unwrap_err();
+    let of_op = op::value_and_grad(&zeros, &once()).unwrap_err();
+    for text in [of_operand.to_string(), of_op.to_string()] {
+        assert!(text.contains("other ops, or on other tensors"), "{text}");
+    }
+    assert_values(&op::value_and_grad(&zeros, &never)?.1, &[0.5, 0.5]);
+    Ok(())
+}
+
 fn a_tensor_that_cannot_be_kept_is_noticed<D: Device>(device: D) -> Outcome {
     type Queue<D> = Arc<Mutex<Vec<Vector<D>>>>;
 
