@@ -4,6 +4,7 @@
 //! other how far each tap is from there.
 
 use std::array;
+use std::ops::Range;
 
 use super::lanes::{self, Lanes};
 use super::product::Product;
@@ -18,6 +19,8 @@ const VECTORS: usize = 2;
 const MAX_DEPTH: usize = 384;
 /// The size of a block of the right operand, which stays in the second-level cache.
 const BLOCK_BYTES: usize = 192 << 10;
+/// The vectors in a run of one column: enough to hide the latency of a multiply-add.
+const RUN_VECTORS: usize = 7;
 
 /// `output[i, j] = start[j] + Σ left[rows[i] + terms[k]] × right[k, j]`.
 pub(crate) struct Tabled<'a, T> {
@@ -127,7 +130,7 @@ impl<T: Compute> Routines<T> {
 
 /// # Safety
 /// The processor has the instructions of `V`.
-unsafe fn multiply<V: Lanes>(product: Tabled<'_, V::Element>) {
+unsafe fn multiply<V: Lanes>(mut product: Tabled<'_, V::Element>) {
     let (panel, depth) = (VECTORS * V::WIDTH, product.terms.len());
     let (panels, width) = (
         product.right.len() / (depth * panel),
@@ -140,8 +143,15 @@ unsafe fn multiply<V: Lanes>(product: Tabled<'_, V::Element>) {
 
     let step = depth.div_ceil(depth.div_ceil(MAX_DEPTH));
     let together = BLOCK_BYTES / (step * panel * size_of::<V::Element>());
+    let columns = columns_in_tiles::<V>(&product);
+    for column in columns..product.columns {
+        for terms in tiles(0..depth, step) {
+            // SAFETY: The assertions hold, and the rows suit, or there would be no such column.
+            unsafe { lone_column::<V>(&mut product, column, terms) };
+        }
+    }
     let output = product.output.as_mut_ptr();
-    for block in tiles(0..panels, together) {
+    for block in tiles(0..columns.div_ceil(panel), together) {
         for terms in tiles(0..depth, step) {
             let start = product.start.filter(|_| terms.start == 0);
             for rows in tiles(0..product.rows.len(), MAX_ROWS) {
@@ -157,7 +167,7 @@ unsafe fn multiply<V: Lanes>(product: Tabled<'_, V::Element>) {
                         let outputs = rows.map(|row| output.add(row * width + number * panel));
                         let start = start.map(|start| start[number * panel..].as_ptr());
                         let terms = &product.terms[terms.clone()];
-                        match product.columns <= number * panel + V::WIDTH {
+                        match columns <= number * panel + V::WIDTH {
                             true => tile::<V, 1>(left, terms, right.as_ptr(), start, outputs),
                             false => {
                                 tile::<V, VECTORS>(left, terms, right.as_ptr(), start, outputs)
@@ -167,6 +177,73 @@ unsafe fn multiply<V: Lanes>(product: Tabled<'_, V::Element>) {
                 }
             }
         }
+    }
+}
+
+/// A few columns past the last whole vector would leave most of its lanes idle. If the rows lie
+/// close together and in order, they are left to [`lone_column`].
+fn columns_in_tiles<V: Lanes>(product: &Tabled<'_, V::Element>) -> usize {
+    let (rows, extra) = (product.rows, product.columns % V::WIDTH);
+    let [first, .., last] = *rows else {
+        return product.columns;
+    };
+    let (span, run) = (last.saturating_sub(first) + 1, RUN_VECTORS * V::WIDTH);
+    // Its vectors are not aligned, and so cost about twice as much.
+    let pays = 2 * extra * span.next_multiple_of(run) < rows.len() * V::WIDTH;
+    match extra > 0 && span >= run && pays && rows.is_sorted() {
+        true => product.columns - extra,
+        false => product.columns,
+    }
+}
+
+/// Computes some terms of one column with vectors along the left operand: for every offset from
+/// the first row to the last, of which it keeps those that are rows.
+///
+/// # Safety
+/// The assertions of [`multiply`] hold, and the rows are in order and span at least a run.
+unsafe fn lone_column<V: Lanes>(
+    product: &mut Tabled<'_, V::Element>,
+    column: usize,
+    terms: Range<usize>,
+) {
+    let (panel, depth, run) = (
+        VECTORS * V::WIDTH,
+        product.terms.len(),
+        RUN_VECTORS * V::WIDTH,
+    );
+    let (rows, width) = (product.rows, product.right.len() / depth);
+    let factors = &product.right[(column / panel * depth + terms.start) * panel + column % panel..];
+    let start = product.start.filter(|_| terms.start == 0);
+    let (terms, mut row) = (&product.terms[terms], 0);
+    // SAFETY: Each run lies between the first row and the last.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            || {
+                while row < rows.len() {
+                    let first = rows[row].min(rows[rows.len() - 1] + 1 - run);
+                    let mut sums = [V::zero(); RUN_VECTORS];
+                    for (&term, factors) in terms.iter().zip(factors.chunks(panel)) {
+                        let left = product.left.as_ptr().add(first + term);
+                        let factor = V::splat(factors[0]);
+                        for (index, sum) in sums.iter_mut().enumerate() {
+                            *sum = V::load(left.add(index * V::WIDTH)).mul_add(factor, *sum);
+                        }
+                    }
+                    let mut lanes = [V::zero().to_array(); RUN_VECTORS];
+                    for (lanes, sum) in lanes.iter_mut().zip(sums) {
+                        *lanes = sum.to_array();
+                    }
+                    while row < rows.len() && rows[row] < first + run {
+                        let (lane, output) =
+                            (rows[row] - first, &mut product.output[row * width + column]);
+                        let so_far = start.map_or(*output, |start| start[column]);
+                        *output = lanes[lane / V::WIDTH][lane % V::WIDTH] + so_far;
+                        row += 1;
+                    }
+                }
+            },
+        );
     }
 }
 
