@@ -9,7 +9,7 @@ pub(super) use combine::combine;
 pub(super) use take::take;
 
 /// How many picks ahead to ask for a row. The processor cannot guess where indices lead.
-const AHEAD: usize = 8;
+const AHEAD: usize = 20;
 
 /// Starts to bring the front of a row into the cache. It need not be a row that exists.
 #[inline(always)]
