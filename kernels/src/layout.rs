@@ -11,7 +11,7 @@ pub const MAX_RANK: usize = 6;
 #[derive(Clone, Copy, Default)]
 pub struct Sizes {
     values: [usize; MAX_RANK],
-    rank: u8,
+    rank: usize,
 }
 
 impl Sizes {
@@ -73,7 +73,7 @@ impl FromIterator<usize> for Sizes {
     fn from_iter<I: IntoIterator<Item = usize>>(values: I) -> Self {
         let mut sizes = Self::default();
         for value in values {
-            sizes.values[usize::from(sizes.rank)] = value;
+            sizes.values[sizes.rank] = value;
             sizes.rank += 1;
         }
         sizes
@@ -85,14 +85,14 @@ impl Deref for Sizes {
 
     #[inline]
     fn deref(&self) -> &[usize] {
-        &self.values[..usize::from(self.rank)]
+        &self.values[..self.rank]
     }
 }
 
 impl DerefMut for Sizes {
     #[inline]
     fn deref_mut(&mut self) -> &mut [usize] {
-        &mut self.values[..usize::from(self.rank)]
+        &mut self.values[..self.rank]
     }
 }
 

@@ -83,6 +83,7 @@ impl Executor {
         self.error(ErrorKind::OutOfMemory, message)
     }
 
+    #[inline(always)]
     pub(crate) fn allocate(&self, sizes: Sizes, dtype: DType) -> Result<Unwritten> {
         let bytes = self.count(sizes)?.checked_mul(dtype.size());
         let bytes = bytes.ok_or_else(|| self.too_large(sizes))?;

@@ -21,8 +21,15 @@ impl WeakTensor {
     }
 }
 
+/// The first view of a storage holds it, so that a new tensor costs one allocation.
+enum Memory {
+    Own(Storage),
+    /// Always a view that holds its own.
+    Of(Arc<View>),
+}
+
 struct View {
-    storage: Arc<Storage>,
+    memory: Memory,
     /// How many elements of the storage come before the first.
     offset: usize,
     layout: Layout,
@@ -32,7 +39,36 @@ struct View {
     pending: Option<Pending>,
 }
 
+impl View {
+    #[inline]
+    fn storage(&self) -> &Storage {
+        let mut view = self;
+        loop {
+            match &view.memory {
+                Memory::Own(storage) => return storage,
+                Memory::Of(first) => view = first,
+            }
+        }
+    }
+
+    #[inline]
+    fn unshared_storage(self: &mut Arc<Self>) -> Option<&mut Storage> {
+        match &mut Arc::get_mut(self)?.memory {
+            Memory::Own(storage) => Some(storage),
+            Memory::Of(first) => first.unshared_storage(),
+        }
+    }
+}
+
 impl RawTensor {
+    /// This tensor's memory, for another view.
+    fn lent(&self) -> Memory {
+        Memory::Of(match &self.0.memory {
+            Memory::Own(_) => self.0.clone(),
+            Memory::Of(first) => first.clone(),
+        })
+    }
+
     pub(crate) fn downgrade(&self) -> WeakTensor {
         WeakTensor(Arc::downgrade(&self.0))
     }
@@ -54,17 +90,17 @@ impl RawTensor {
     }
 
     pub(crate) fn storage(&self) -> &Storage {
-        &self.0.storage
+        self.0.storage()
     }
 
     pub(crate) fn device(&self) -> RawDevice {
-        self.0.storage.device()
+        self.storage().device()
     }
 
     /// Whether the storage holds these elements in row-major order, and nothing else.
     pub(crate) fn fills_storage(&self) -> bool {
         let bytes = self.sizes().count().checked_mul(self.dtype().size());
-        self.layout().is_contiguous() && bytes == Some(self.0.storage.len())
+        self.layout().is_contiguous() && bytes == Some(self.storage().len())
     }
 
     /// A view of `length` positions from `start` along `axis`, which has them.
@@ -77,7 +113,7 @@ impl RawTensor {
             _ => start * layout.strides[axis],
         };
         Self(Arc::new(View {
-            storage: self.0.storage.clone(),
+            memory: self.lent(),
             offset: self.0.offset + skipped,
             layout,
             pending: None,
@@ -88,7 +124,7 @@ impl RawTensor {
     /// The same memory in another layout, from the same first element. It must not reach past it.
     pub(crate) fn view(&self, layout: Layout) -> Self {
         Self(Arc::new(View {
-            storage: self.0.storage.clone(),
+            memory: self.lent(),
             layout,
             pending: None,
             ..*self.0
@@ -98,7 +134,7 @@ impl RawTensor {
     /// This tensor with a note for the one op that will see it.
     pub(crate) fn with_pending(&self, work: Pending) -> Self {
         Self(Arc::new(View {
-            storage: self.0.storage.clone(),
+            memory: self.lent(),
             pending: Some(work),
             ..*self.0
         }))
@@ -114,9 +150,9 @@ impl RawTensor {
     }
 
     /// [`view`](Self::view) and [`input`](Self::input) at once, without allocating.
+    #[inline]
     pub(crate) fn input_as<'a>(&'a self, layout: &'a Layout) -> Input<'a> {
-        self.0
-            .storage
+        self.storage()
             .input(self.dtype(), layout)
             .skipping(self.0.offset)
     }
@@ -126,8 +162,8 @@ impl RawTensor {
         if !self.fills_storage() {
             return None;
         }
-        let view = Arc::get_mut(&mut self.0)?;
-        Some(Arc::get_mut(&mut view.storage)?.output(view.dtype))
+        let dtype = self.dtype();
+        Some(self.0.unshared_storage()?.output(dtype))
     }
 }
 
@@ -143,14 +179,16 @@ impl Unwritten {
         self.storage.output(self.dtype)
     }
 
+    #[inline(always)]
     pub(crate) fn written(self) -> RawTensor {
         self.written_below(None)
     }
 
     /// The finished tensor. If it holds indices, they have all been checked against `bound`.
+    #[inline(always)]
     pub(crate) fn written_below(self, bound: Option<usize>) -> RawTensor {
         RawTensor(Arc::new(View {
-            storage: Arc::new(self.storage),
+            memory: Memory::Own(self.storage),
             offset: 0,
             layout: Layout::contiguous(self.sizes),
             dtype: self.dtype,

@@ -8,6 +8,8 @@ mod squares;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
+
 pub use squares::SumOfSquares;
 
 use crate::cpu::isa::Isa;
@@ -120,13 +122,27 @@ impl Update<'_> {
     /// What is the same for every element of a step of Adam.
     fn adam_coefficients(&self, (beta1, beta2): (f64, f64), epsilon: f64) -> [f64; 7] {
         assert!(self.step > 0, "steps count from 1");
-        let correction = |beta: f64| 1.0 - beta.powf(self.step as f64);
+        let [correction1, correction2] = bias_corrections([beta1, beta2], self.step);
         let shrink = 1.0 - self.learning_rate * (self.weight_decay - self.coupled_decay());
-        let step_size = self.learning_rate / correction(beta1);
-        let unbias = correction(beta2).sqrt().recip();
+        let step_size = self.learning_rate / correction1;
+        let unbias = correction2.sqrt().recip();
         let (gain1, gain2) = (1.0 - beta1, 1.0 - beta2);
         [shrink, step_size, unbias, gain1, gain2, beta2, epsilon]
     }
+}
+
+/// `1 - beta ^ step` for each. A model's parameters all ask the same, and for a small one the powers
+/// take longer than the update, so the last answer is kept.
+fn bias_corrections(betas: [f64; 2], step: u64) -> [f64; 2] {
+    thread_local! {
+        static LAST: Cell<([f64; 2], u64, [f64; 2])> = const { Cell::new(([0.0; 2], 0, [0.0; 2])) };
+    }
+    let (last_betas, last_step, mut corrections) = LAST.get();
+    if (last_betas, last_step) != (betas, step) {
+        corrections = betas.map(|beta| 1.0 - beta.powf(step as f64));
+        LAST.set((betas, step, corrections));
+    }
+    corrections
 }
 
 impl Kernel for Update<'_> {

@@ -105,6 +105,7 @@ impl RawDevice {
     }
 
     /// Memory with unspecified contents, if the device has that much.
+    #[inline]
     pub(crate) fn allocate(self, bytes: usize) -> Option<Storage> {
         match self {
             Self::Cpu => Storage::on_host(bytes),

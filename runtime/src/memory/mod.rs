@@ -27,6 +27,7 @@ pub(crate) enum Storage {
 }
 
 impl Storage {
+    #[inline]
     pub(crate) fn on_host(bytes: usize) -> Option<Self> {
         HOST.lease(bytes, HostBlock::allocate).map(Self::Host)
     }
