@@ -50,7 +50,7 @@ fn launch_snake(x: &Hidden) -> Result<Hidden> {
 // returns, and the rest of the backward pass and the optimizer are queued behind it. The first
 // error still names the kernel, the pass and the launch below:
 //
-//     error: `snake_backward` failed in the backward pass at examples/custom_kernel.rs:61:24: this
+//     error: `snake_backward` failed in the backward pass at examples/custom_kernel.rs:62:24: this
 //     kernel faulted: an illegal memory access was encountered (CUDA_ERROR_ILLEGAL_ADDRESS); this
 //     came to light in ...
 fn snake_backward((x, stride): (Hidden, usize), upstream: &Hidden) -> Result<Hidden> {

@@ -5,11 +5,15 @@
 //! because nobody had moved the classifier to the GPU. Its loss also lacked a sigmoid. The comments
 //! marked MISTAKE show what tapeless says about each.
 
+mod common;
+
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use tapeless::prelude::*;
 use tapeless::{Result, detect_anomalies};
+
+use crate::common::DeviceName;
 
 const BATCH: Batch = Batch(64);
 
@@ -50,7 +54,7 @@ impl<D: Device> Classifier<D> {
 // MISTAKE 2: without the sigmoid, a "probability" is negative and the loss is NaN. Run with
 // `--forget-sigmoid`: anomaly mode names the `log` below, though it is fused with its neighbours.
 //
-//     error: `log` failed in the forward pass at examples/latent_classifier.rs:64:25: the result
+//     error: `log` failed in the forward pass at examples/latent_classifier.rs:68:25: the result
 //     is NaN at [3, 0]: log(-0.084941745)
 //
 // `bce_with_logits` on the scores is the safer way to write this loss.
@@ -123,8 +127,8 @@ fn train<D: Device>(options: &Options, device: D) -> Result<()> {
 #[derive(Parser)]
 struct Options {
     /// Where to train.
-    #[arg(long, value_enum, default_value_t = Place::Cpu)]
-    device: Place,
+    #[arg(long, value_enum, default_value_t = DeviceName::Cpu)]
+    device: DeviceName,
     /// How many batches to train on.
     #[arg(long, default_value_t = 200)]
     steps: u64,
@@ -133,17 +137,11 @@ struct Options {
     forget_sigmoid: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Place {
-    Cpu,
-    Cuda,
-}
-
 fn main() -> ExitCode {
     let options = Options::parse();
     let outcome = match options.device {
-        Place::Cpu => train(&options, Cpu),
-        Place::Cuda => Cuda::open(0).and_then(|gpu| train(&options, gpu)),
+        DeviceName::Cpu => train(&options, Cpu),
+        DeviceName::Cuda => Cuda::open(0).and_then(|gpu| train(&options, gpu)),
     };
     let report = |error| eprintln!("error: {error}");
     outcome

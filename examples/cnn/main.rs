@@ -6,16 +6,19 @@
 //!
 //! That folder comes from Debian's package `dataset-fashion-mnist`.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod idx;
 
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use tapeless::prelude::*;
 
+use crate::common::DeviceName;
 use crate::idx::{CLASSES, SIDE, Split};
 
 const BATCH_SIZE: usize = 64;
@@ -139,23 +142,17 @@ struct Options {
     #[arg(long, value_name = "N", default_value_t = 2)]
     epochs: u64,
     /// Where to train.
-    #[arg(long, value_enum, default_value_t = Target::Cpu)]
-    device: Target,
+    #[arg(long, value_enum, default_value_t = DeviceName::Cpu)]
+    device: DeviceName,
     /// Seeds the initial weights and the order of the images.
     #[arg(long, default_value_t = 0)]
     seed: u64,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Target {
-    Cpu,
-    Cuda,
-}
-
 fn run(options: &Options) -> Result<(), Box<dyn Error>> {
     match options.device {
-        Target::Cpu => train(options, Cpu),
-        Target::Cuda => train(options, Cuda::open(0)?),
+        DeviceName::Cpu => train(options, Cpu),
+        DeviceName::Cuda => train(options, Cuda::open(0)?),
     }
 }
 

@@ -7,6 +7,8 @@
 
 #[path = "../train/classifier.rs"]
 mod classifier;
+#[path = "../common/mod.rs"]
+mod common;
 #[path = "../train/dataset.rs"]
 mod dataset;
 #[path = "../train/digits.rs"]
@@ -27,8 +29,9 @@ use indicatif::ProgressBar;
 use tapeless::prelude::*;
 
 use crate::classifier::{Classifier, loss, score};
+use crate::common::DeviceName;
 use crate::dataset::{Dataset, Example};
-use crate::options::{BATCH_SIZE, DeviceName, Options, progress_bar};
+use crate::options::{BATCH_SIZE, Options, progress_bar};
 use crate::plot::{Point, Score};
 
 /// Trains as the `train` example does, on the processes that `mpirun` or `srun` starts.

@@ -4,6 +4,8 @@
 //! Such a network is full of indices, and one bad one can fault a GPU at a different step on each
 //! run. The comments marked "Mistake" show the usual causes, and what each gives here on every run.
 
+#[path = "../common/mod.rs"]
+mod common;
 #[path = "../train/digits.rs"]
 mod digits;
 mod graphs;
@@ -12,13 +14,14 @@ mod spline;
 use std::num::NonZero;
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use tapeless::Result;
 use tapeless::prelude::*;
 
-use digits::Digit;
-use graphs::{Clusters, Features, Level, Nodes};
-use spline::{SplineConv, Stencil};
+use crate::common::DeviceName;
+use crate::digits::Digit;
+use crate::graphs::{Clusters, Features, Level, Nodes};
+use crate::spline::{SplineConv, Stencil};
 
 const BATCH_SIZE: usize = 32;
 
@@ -132,12 +135,6 @@ struct Options {
     /// Seeds the initial weights and the order of the examples.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum DeviceName {
-    Cpu,
-    Cuda,
 }
 
 fn main() -> ExitCode {

@@ -1,14 +1,17 @@
 //! Recovers a pendulum's constants from its swing, by differentiating through 1,000 steps of a
 //! simulation in `f64`: `cargo run --release --example pendulum`.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod model;
 
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use tapeless::prelude::*;
 
-use model::{Pendulum, misfit};
+use crate::common::DeviceName;
+use crate::model::{Pendulum, misfit};
 
 /// The stiffness is gravity over length, here of 1.5 m.
 const TRUTH: [f64; 2] = [9.81 / 1.5, 0.3];
@@ -43,12 +46,6 @@ struct Options {
     /// How many steps the optimizer takes.
     #[arg(long, default_value_t = 300)]
     steps: u64,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum DeviceName {
-    Cpu,
-    Cuda,
 }
 
 fn main() -> ExitCode {

@@ -5,15 +5,18 @@
 //! for two separate reasons. One was the projection's own backward pass: see `project.rs`. The other
 //! was the pooling of `[128, 442368, 5]`, which `--full-size` runs.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod mistakes;
 mod project;
 
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use tapeless::prelude::*;
 use tapeless::{Result, gradcheck};
 
+use crate::common::DeviceName;
 use crate::mistakes::Mistake;
 use crate::project::{Channels, Pixels, View, Volume, Voxels, custom, derived};
 
@@ -137,21 +140,15 @@ struct Options {
     #[arg(long)]
     steps: Option<u64>,
     /// Where to run.
-    #[arg(long, value_enum, default_value_t = Processor::Cpu)]
-    device: Processor,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Processor {
-    Cpu,
-    Cuda,
+    #[arg(long, value_enum, default_value_t = DeviceName::Cpu)]
+    device: DeviceName,
 }
 
 fn main() -> ExitCode {
     let options = Options::parse();
     let outcome = match options.device {
-        Processor::Cpu => run(&options, Cpu),
-        Processor::Cuda => Cuda::open(0).and_then(|gpu| run(&options, gpu)),
+        DeviceName::Cpu => run(&options, Cpu),
+        DeviceName::Cuda => Cuda::open(0).and_then(|gpu| run(&options, gpu)),
     };
     let outcome = outcome.inspect_err(|error| eprintln!("error: {error}"));
     outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

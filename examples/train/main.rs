@@ -3,6 +3,8 @@
 //! With `-- --data FILE.csv`, it trains on your table instead.
 
 mod classifier;
+#[path = "../common/mod.rs"]
+mod common;
 mod dataset;
 mod digits;
 mod options;
@@ -16,8 +18,9 @@ use clap::Parser;
 use tapeless::prelude::*;
 
 use crate::classifier::{Classifier, loss, score};
+use crate::common::DeviceName;
 use crate::dataset::Dataset;
-use crate::options::{BATCH_SIZE, DeviceName, Options, progress_bar};
+use crate::options::{BATCH_SIZE, Options, progress_bar};
 use crate::plot::Point;
 
 /// Gives the scores at the end and, if there is to be a plot, those at the start of each epoch.

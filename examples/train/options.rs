@@ -4,9 +4,10 @@ use std::error::Error;
 use std::fs;
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::common::DeviceName;
 use crate::dataset::Dataset;
 use crate::plot::{self, Point};
 use crate::table;
@@ -33,12 +34,6 @@ pub struct Options {
     pub plot: Option<PathBuf>,
     #[command(flatten)]
     table: table::Choices,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum DeviceName {
-    Cpu,
-    Cuda,
 }
 
 impl Options {
