@@ -11,4 +11,5 @@ pub(crate) mod source;
 #[cfg(test)]
 pub(crate) mod testing;
 pub mod threads;
+pub mod unoptimised;
 pub(crate) mod walk;

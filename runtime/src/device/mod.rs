@@ -8,6 +8,7 @@ use std::fmt::{self, Debug};
 pub use cpu::Cpu;
 pub use cuda::Cuda;
 use tapeless_kernels::Kernel;
+use tapeless_kernels::cpu::unoptimised;
 
 use crate::Result;
 use crate::cuda::Context;
@@ -120,7 +121,7 @@ impl RawDevice {
     /// Runs a kernel, or queues it behind those launched before.
     pub(crate) fn launch(self, blame: Blame, kernel: impl Kernel) -> Result<()> {
         match self {
-            Self::Cpu => kernel.run_on_cpu(),
+            Self::Cpu => unoptimised::watch(|| kernel.run_on_cpu()),
             Self::Cuda(context) => context.launch(blame, kernel)?,
         }
         Ok(())
