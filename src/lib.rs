@@ -245,7 +245,7 @@ mod manual {
 
     pages!(
         architecture attention checkpoints contributing convolution cuda data debugging distributed errors failures
-        functions indexing limits losses modules norms performance pytorch shapes tensors training tutorial weights
+        functions indexing install limits losses modules norms performance pytorch shapes tensors training tutorial weights
     );
 
     #[doc = concat!("```\n", include_str!("../docs/tutorial.rs"), "```")]
