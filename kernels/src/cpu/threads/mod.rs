@@ -14,7 +14,7 @@ const MAX_COUNT: usize = 1024;
 
 /// The least work that is worth handing to another thread. The handover itself is cheap, but waking
 /// the thread and moving the operands into its cache are not.
-const NANOSECONDS_PER_PART: usize = 15_000;
+const NANOSECONDS_PER_PART: usize = 7_500;
 
 /// What [`set_count`] was last given.
 static CHOSEN_COUNT: AtomicUsize = AtomicUsize::new(0);
