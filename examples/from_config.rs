@@ -61,6 +61,7 @@ struct Mlp {
     dropout: Dropout,
 }
 
+#[differentiable]
 impl Mlp {
     fn new(config: &Config, rng: &mut Rng) -> tapeless::Result<Self> {
         let width = config.width;
@@ -74,10 +75,7 @@ impl Mlp {
             dropout: Dropout::new(config.dropout, rng)?,
         })
     }
-}
 
-#[differentiable]
-impl Mlp {
     fn forward(&self, x: &Points) -> Tensor<shape![Batch, 2], f32, Cpu> {
         let mut h = self.input.forward(x);
         for layer in &self.hidden {

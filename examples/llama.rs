@@ -36,6 +36,7 @@ struct Block<D: Device> {
     down: Linear<48, WIDTH, f32, D>,
 }
 
+#[differentiable]
 impl<D: Device> Block<D> {
     fn new(rng: &mut Rng, device: D) -> Result<Self> {
         Ok(Self {
@@ -50,10 +51,7 @@ impl<D: Device> Block<D> {
             down: Linear::new(rng, device)?.without_bias(),
         })
     }
-}
 
-#[differentiable]
-impl<D: Device> Block<D> {
     fn forward(&self, x: &Vectors<WIDTH, D>, cache: &mut Cache<D>) -> Vectors<WIDTH, D> {
         let (h, start) = (self.attention_norm.forward(x), cache.len());
         let q = self.query.forward(h).split_heads(Const::<HEADS>);

@@ -121,6 +121,7 @@ pub use tapeless_runtime::{
 pub use tapeless_macros::Module;
 
 /// Derives the backward pass of a function, or of each function in an impl block or a trait.
+/// A constructor in an impl block stays ordinary Rust, unless it has the attribute too.
 ///
 /// The function can still be called as usual, and then keeps nothing for a backward pass. With
 /// `wrt(..)`, which names modules or float tensors among its parameters, a free function `f` gains:

@@ -4,14 +4,14 @@ use proc_macro2::{Group, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::{
-    Error, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, Visibility,
-    braced, parse_quote,
+    Error, Ident, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem,
+    Visibility, braced, parse_quote,
 };
 
 use crate::diagnostic::with_help;
 use crate::emit::{self, Analysis};
-use crate::function::{Function, Home, suits_a_trait};
-use crate::options::Options;
+use crate::function::{Function, Home, is_constructor, suits_a_trait};
+use crate::options::{Options, is_ours};
 use crate::rules::Rules;
 use crate::{backward, fusion, liveness, lower, recovery, sequel, traits};
 
@@ -108,9 +108,13 @@ impl Expansion {
         };
         let problem = traits::check_impl(&block).err();
         let problem = problem.map(Error::into_compile_error);
+        let is_derived = |method: &ImplItemFn| match block.trait_ {
+            Some(_) => suits_a_trait(&method.sig),
+            None => !is_constructor(&method.sig, &ty) || method.attrs.iter().any(is_ours),
+        };
         for item in &mut block.items {
             if let ImplItem::Fn(method) = item
-                && (block.trait_.is_none() || suits_a_trait(&method.sig))
+                && is_derived(method)
             {
                 let function = ItemFn {
                     attrs: method.attrs.clone(),

@@ -7,8 +7,8 @@ use syn::{FnArg, Ident, ItemFn, PatType, Path, Result, ReturnType, Signature, Ty
 use crate::diagnostic::with_help;
 use crate::options::Options;
 use crate::type_syntax::{
-    binding, borrow_in, borrows_or_hides, is_mutable_reference, optional_reference, referent,
-    without_result,
+    binding, borrow_in, borrows_or_hides, is_mutable_reference, is_own_type, optional_reference,
+    referent, without_result,
 };
 
 /// Where a function is defined.
@@ -166,6 +166,12 @@ impl<'a> Function<'a> {
 /// the signature alone decides.
 pub fn suits_a_trait(signature: &Signature) -> bool {
     signature.receiver().is_some() && check_signature(signature).is_ok()
+}
+
+/// Whether a function in an impl block of the type `own` builds one, and so stays ordinary Rust.
+pub fn is_constructor(signature: &Signature, own: &Type) -> bool {
+    let builds = matches!(&signature.output, ReturnType::Type(_, ty) if is_own_type(ty, own));
+    builds && signature.receiver().is_none()
 }
 
 fn check_signature(signature: &Signature) -> Result<()> {

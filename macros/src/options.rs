@@ -30,6 +30,12 @@ impl Default for Options {
     }
 }
 
+/// Whether this is `#[differentiable]`.
+pub fn is_ours(attribute: &Attribute) -> bool {
+    let last = attribute.path().segments.last();
+    last.is_some_and(|last| last.ident == "differentiable")
+}
+
 impl Options {
     pub fn parse(tokens: TokenStream) -> Result<Self> {
         let mut options = Self::default();
@@ -39,11 +45,7 @@ impl Options {
 
     /// These options and those of any `#[differentiable]` among `attributes`, which is removed.
     pub fn with_those_on(&self, attributes: &mut Vec<Attribute>) -> Result<Self> {
-        let is_ours = |attribute: &mut Attribute| {
-            let last = attribute.path().segments.last();
-            last.is_some_and(|last| last.ident == "differentiable")
-        };
-        let (mut options, ours) = (self.clone(), attributes.extract_if(.., is_ours));
+        let (mut options, ours) = (self.clone(), attributes.extract_if(.., |it| is_ours(it)));
         for attribute in ours.collect::<Vec<_>>() {
             if !matches!(attribute.meta, Meta::Path(_)) {
                 attribute.parse_nested_meta(|option| options.add(&option))?;

@@ -56,6 +56,22 @@ pub fn generic_arguments(ty: &Type) -> Option<(&Ident, Vec<&Type>)> {
     Some((&last.ident, types.collect()))
 }
 
+/// Whether a type is `Self` or has the name of `own`, alone or in a `Result` or an `Option`.
+pub fn is_own_type(ty: &Type, own: &Type) -> bool {
+    fn name(ty: &Type) -> Option<&Ident> {
+        match ungrouped(ty) {
+            Type::Path(ty) if ty.qself.is_none() => Some(&ty.path.segments.last()?.ident),
+            _ => None,
+        }
+    }
+    match generic_arguments(ty) {
+        Some((wrapper, arguments)) if wrapper == "Result" || wrapper == "Option" => {
+            arguments.first().is_some_and(|it| is_own_type(it, own))
+        }
+        _ => name(ty).is_some_and(|it| it == "Self" || Some(it) == name(own)),
+    }
+}
+
 /// `T`, if the type is `Option<&T>`.
 pub fn optional_reference(ty: &Type) -> Option<&Type> {
     let (name, arguments) = generic_arguments(ty)?;

@@ -21,6 +21,11 @@ const PASSING_ON: [&str; 7] = [
     "unwrap_or",
 ];
 
+/// Whether `step` makes a collection. None is kept, and its type may be as open as `Result<_>`.
+fn collects(step: &Step<'_>) -> bool {
+    matches!(&step.op, Op::Call(callee) if callee.method().is_some_and(|it| it.name == "collect"))
+}
+
 fn passes_on(step: &Step<'_>) -> bool {
     match &step.op {
         Op::Call(callee) => (callee.method()).is_some_and(|it| is_among(&it.name, &PASSING_ON)),
@@ -56,7 +61,7 @@ pub(super) fn after_call(
 ) -> Option<TokenStream> {
     let step = &graph.steps[id];
     let is_known = step.facts.sort != Sort::Inferred && !is_typed_by_a_let(graph, id);
-    (is_known && !passes_on(step)).then(|| statement(marker, step.span))
+    (is_known && !passes_on(step) && !collects(step)).then(|| statement(marker, step.span))
 }
 
 /// The `value` of a `let`.

@@ -75,7 +75,8 @@ impl<K, T> DerefMut for Argument<'_, K, T> {
 #[diagnostic::on_unimplemented(
     message = "expected `{Self}`, found `{Found}`",
     label = "this is a tensor",
-    note = "`Ok(..)` or `Some(..)` wraps a tensor, and `.detach().item()?` reads a number from one"
+    note = "`Ok(..)` or `Some(..)` wraps a tensor, and `.detach().item()?` reads a number from one",
+    note = "if what was found is `_`, its type is inferred too late: bind it with `let value: Type = ..`"
 )]
 pub trait Accepts<'a, Found> {
     /// The owned tensor that this type holds.

@@ -10,6 +10,13 @@ use crate::autodiff::{Accessor, Context, Plain};
 use crate::{Rng, Tensor};
 
 /// A value that can be kept from one run for the next.
+///
+/// A probe asks for this only of a type that has it, or that rustc has yet to infer.
+#[diagnostic::on_unimplemented(
+    message = "the type that this call returns is inferred too late for `#[differentiable]`",
+    label = "this turns out to give `{Self}`",
+    note = "name the type in a turbofish, or bind the call with `let value: Type = ..`"
+)]
 pub trait Repeatable {
     /// Notes the value in a first run, and puts that in its place in the second.
     fn repeat(&mut self, context: Context<'_>);
@@ -17,6 +24,7 @@ pub trait Repeatable {
 
 macro_rules! plain {
     ($($plain:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Repeatable for $plain {
             #[track_caller]
             fn repeat(&mut self, context: Context<'_>) {
@@ -28,6 +36,7 @@ macro_rules! plain {
 
 plain!(Rng bool f16 bf16 f32 f64 u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
+#[diagnostic::do_not_recommend]
 impl<S, E, D> Repeatable for Tensor<S, E, D> {
     #[track_caller]
     fn repeat(&mut self, context: Context<'_>) {
@@ -37,6 +46,7 @@ impl<S, E, D> Repeatable for Tensor<S, E, D> {
 
 // Not `Option`: rustc may have yet to infer the type in one, as after `pop`, and a probe would then
 // hold that type to this trait.
+#[diagnostic::do_not_recommend]
 impl<T: Repeatable> Repeatable for crate::Result<T> {
     #[track_caller]
     fn repeat(&mut self, context: Context<'_>) {

@@ -1,5 +1,6 @@
 //! What people bring from other libraries. None of this can be called: it is here to word the error.
 
+use std::iter::Sum;
 use std::ops::{AddAssign, Index, SubAssign};
 
 use crate::Tensor;
@@ -76,4 +77,18 @@ accumulations! {
     AddAssign add_assign: &Tensor<S, E, D>;
     SubAssign sub_assign: Tensor<S, E, D>;
     SubAssign sub_assign: &Tensor<S, E, D>;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "an iterator of tensors has no `sum`, since an empty one would have no sizes or device",
+    label = "this sums tensors",
+    note = "for a `Vec` or an array of them, write `terms.stack::<0, Dyn>().sum_axis::<0>()`; or add them up in a `for` loop"
+)]
+pub trait HasEmptySum {}
+
+#[doc(hidden)]
+impl<S, E: HasEmptySum, D, Term> Sum<Term> for Tensor<S, E, D> {
+    fn sum<I>(_: I) -> Self {
+        unreachable!("no type has the trait")
+    }
 }

@@ -260,3 +260,56 @@ fn a_plain_call_of_a_loop_keeps_no_turn() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+fn a_constructor_stays_ordinary_unless_it_is_marked() -> Outcome {
+    #[derive(Module)]
+    struct Stack<D: Device>(Vec<LinearOf<Dyn, Dyn, f64, D>>);
+
+    // None of these constructors would compile as a differentiable function.
+    #[differentiable]
+    impl<D: Device> Stack<D> {
+        fn new(depth: usize, device: D) -> Result<Self> {
+            let rng = &mut Rng::new(0);
+            let layer = |_| Ok(LinearOf::with_dims(Dyn(3), Dyn(3), rng, device)?.without_bias());
+            (0..depth).map(layer).collect::<Result<_>>().map(Self)
+        }
+
+        fn of_ones(depth: usize, device: D) -> Option<Stack<D>> {
+            let mut stack = Stack::new(depth, device).ok()?;
+            let ones = Init::Constant(1.0).apply(&mut stack, &mut Rng::new(0));
+            ones.ok().map(|()| stack)
+        }
+
+        fn forward(&self, x: &Vector<D>) -> Vector<D> {
+            let mut h = x;
+            for layer in &self.0 {
+                h = layer.forward(h);
+            }
+            h
+        }
+    }
+
+    struct Wave(Vector<Cpu>);
+
+    #[differentiable]
+    impl Wave {
+        #[differentiable]
+        fn new(x: &Vector<Cpu>) -> Self {
+            Self(x.sin())
+        }
+
+        fn twice(&self) -> Vector<Cpu> {
+            Self::new(&Self::new(&self.0).0).0
+        }
+    }
+
+    #[differentiable(wrt(x))]
+    fn run(x: &Vector<Cpu>) -> Vector<Cpu> {
+        Wave(x.clone()).twice()
+    }
+
+    let stack = Stack::of_ones(2, Cpu).unwrap();
+    assert_values(&stack.forward(&vector(&[1.0, 2.0, 3.0], Cpu)), &[18.0; 3]);
+    assert_like(|x| x.sin().sin(), run::vjp, Cpu)
+}

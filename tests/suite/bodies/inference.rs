@@ -76,6 +76,21 @@ fn an_error_is_made_in_any_way() {
 }
 
 #[test]
+fn a_collection_takes_its_type_from_where_it_goes() -> Outcome {
+    struct Counts(Vec<usize>);
+
+    #[differentiable(wrt(x))]
+    fn run(x: &Vector<Cpu>) -> tapeless::Result<Vector<Cpu>> {
+        let first = (0..2).map(Ok).collect::<tapeless::Result<_>>()?;
+        let first = Counts(first);
+        let second = Counts((0..3).map(Ok).collect::<tapeless::Result<_>>()?);
+        Ok(x * first.0.len() * second.0.len())
+    }
+
+    assert_like(|x| 6.0 * x, run::vjp, Cpu)
+}
+
+#[test]
 fn a_let_decides_what_a_call_returns() -> Outcome {
     #[derive(Default)]
     struct Settings {
