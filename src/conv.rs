@@ -43,7 +43,8 @@ macro_rules! layer {
 
         $(#[$doc])*
         ///
-        /// `W` is the window, such as [`Same<3>`](Same). Names, layout and initial values are PyTorch's.
+        /// `W` is the window, such as [`Same<3>`](Same), and `G` is [`Ungrouped`] or [`Groups`].
+        /// Names, layout and initial values are PyTorch's.
         #[derive(Module)]
         pub struct $name<In: Dim, Out: Dim, W: Windows<$n>, E: Float, D: Device, G: Grouping = Ungrouped> {
             /// The filters.
@@ -91,7 +92,7 @@ macro_rules! layer {
 macro_rules! forward_graph {
     ($op:ident $more:literal) => {
         forward_graph!(@call concat!(
-            "x.", stringify!($op), "(&self.weight, self.bias.as_deref(), window, groups", $more, ")"
+            "x.", stringify!($op), "(self.weight, self.bias, window, groups", $more, ")"
         ));
     };
     // A step is its line, its indent, its text, what it writes and what it reads. See `Graph`.
@@ -104,8 +105,8 @@ macro_rules! forward_graph {
                 "\x1eresult\x1f\x1ex\x1fself.weight\x1fself.bias\x1f\x1d"
             ),
             concat!(
-                line!(), "\x1e\x1e∂x, ∂self += pullback of ", $call, " at ∂result",
-                "\x1e∂x\x1f∂self\x1f\x1e∂result\x1f\x1d"
+                line!(), "\x1e\x1e∂x, ∂self.weight, ∂self.bias += pullback of ", $call, " at ∂result",
+                "\x1e∂x\x1f∂self.weight\x1f∂self.bias\x1f\x1e∂result\x1f\x1d"
             ),
         );
     };
@@ -115,6 +116,20 @@ macro_rules! convolutions {
     ($($short:ident $name:ident $op:ident $twin:ident $n:literal $axes:literal [$($axis:ident),*];)*) => {$(
         layer! {
             #[doc = concat!("A convolution of `[batch, In, ", $axes, "]`, which gives `Out` channels.")]
+            ///
+            /// ```
+            /// use tapeless::prelude::*;
+            ///
+            /// let rng = &mut Rng::new(0);
+            /// let halving = Conv2d::<3, 8, Strided<3, 2>, f32, Cpu>::new(rng, Cpu)?.without_bias();
+            /// let images = Tensor::ones((Dyn(1), Const::<3>, Const::<28>, Const::<28>), Cpu)?;
+            /// assert_eq!(halving.forward(&images).sizes(), [1, 8, 14, 14]);
+            ///
+            /// let unpadded = Conv1d::<2, 8, Window<5>, f32, Cpu, Groups<2>>::new(rng, Cpu)?;
+            /// let signals = Tensor::ones((Dyn(1), Const::<2>, Dyn(20)), Cpu)?;
+            /// assert_eq!(unpadded.forward(&signals).sizes(), [1, 8, 16]);
+            /// # Ok::<(), tapeless::Error>(())
+            /// ```
             $short $name $n [Out, In, $($axis),*] |inputs, outputs| (outputs, inputs)
         }
 
@@ -164,6 +179,15 @@ convolutions! {
 
 layer! {
     /// A transposed convolution of `[batch, In, height, width]`, which gives `Out` channels.
+    ///
+    /// ```
+    /// use tapeless::prelude::*;
+    ///
+    /// let layer = ConvTranspose2d::<8, 3, Tiles<2>, f32, Cpu>::new(&mut Rng::new(0), Cpu)?;
+    /// let x = Tensor::ones((Dyn(1), Const::<8>, Const::<7>, Const::<7>), Cpu)?;
+    /// assert_eq!(layer.forward(&x, (Const::<14>, Const::<14>)).sizes(), [1, 3, 14, 14]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     ConvTranspose2d ConvTranspose2dOf 2 [In, Out, Height, Width] |inputs, outputs| (inputs, outputs)
 }
 

@@ -8,6 +8,17 @@ use crate::prelude::*;
 /// After [`eval`](Module::eval) it does nothing.
 ///
 /// It draws on a stream of its own, so `forward` needs no generator. A clone draws the same masks.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let mut dropout = Dropout::new(0.5, &mut Rng::new(0))?;
+/// let x = Tensor::<_, f32, _>::ones((Const::<8>,), Cpu)?;
+/// assert!(dropout.forward(&x).to_vec()?.iter().all(|y| [0.0, 2.0].contains(y)));
+/// dropout.eval();
+/// assert_eq!(dropout.forward(&x).to_vec()?, [1.0; 8]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Module)]
 pub struct Dropout {
     /// The chance that an element is zeroed.

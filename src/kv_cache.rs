@@ -14,6 +14,18 @@ type Pair<B, H, W, E, D> = (Steps<B, H, Dyn, W, E, D>, Steps<B, H, Dyn, W, E, D>
 /// [`extend_cache()`].
 ///
 /// A clone shares its memory, so a search can branch cheaply.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let step = Tensor::<_, f32, _>::ones((Const::<1>, Const::<2>, Dyn(1), Const::<4>), Cpu)?;
+/// let mut cache = KvCache::new();
+/// for _ in 0..3 {
+///     assert_eq!(cached_attention(&step, &step, &step, &mut cache).sizes(), [1, 2, 1, 4]);
+/// }
+/// assert_eq!(cache.len(), 3);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct KvCache<B: Dim, H: Dim, W: Dim, E: Float, D: Device> {
     seen: Option<Pair<B, H, W, E, D>>,

@@ -49,6 +49,37 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # Where things are
+//!
+//! | for | see |
+//! |---|---|
+//! | tensors and their ops | [`Tensor`], and [`mod@shape`] for the types of axes |
+//! | devices | [`Device`], [`Cpu`], [`Cuda`], and [`cuda`] for kernels of your own |
+//! | gradients | [`#[differentiable]`](differentiable), [`no_grad!`], [`Gradients`] |
+//! | models | [`Module`](trait@Module), [`Param`], [`Buffer`], [`Init`], [`Layer`](trait@Layer) |
+//! | layers | [`LinearOf`], [`EmbeddingOf`], [`Conv2dOf`], [`LayerNormOf`], [`BatchNormOf`], [`Dropout`], [`LstmOf`], [`KvCache`] and their like |
+//! | training | [`optim`], [`data`], and [`World`] for several processes |
+//! | files | [`weights`], [`Checkpoint`] |
+//! | finding a fault | [`Error`], [`gradcheck!`], [`detect_anomalies`], [`Profile`], [`Graph`], [`Summary`] |
+//!
+//! # Conventions
+//!
+//! - `Linear<64, 10, ..>` is short for `LinearOf<Const<64>, Const<10>, ..>`, and so for each layer.
+//!   `new` builds the short form, and `with_dims` takes the sizes first, as values.
+//! - A constructor's last arguments are the [`Rng`], if it draws on one, and then the device.
+//! - A setting is a method that takes and returns its owner: `AdamW::new(1e-3).eps(1e-6)`.
+//! - Constructors, transfers, host reads and `value_and_grad` return a [`Result`]. An op, or a
+//!   plain call of a layer, panics with the same [`Error`]'s text.
+//! - [`Layer`](trait@Layer) is the one trait to implement by hand. [`Module`](macro@Module) is derived,
+//!   [`dim!`] declares an axis, and the rest are sealed.
+//!
+//! # What stays
+//!
+//! What these pages show keeps working in later releases. What they hide may change in any release,
+//! though a program can reach it: `__private`, methods whose names start with two underscores, the
+//! methods of a trait that has no page, and the crates `tapeless-runtime` and `tapeless-kernels`.
+//! [`f16`](struct@f16) and [`bf16`] are those of the crate `half`.
 
 #![forbid(unsafe_code)]
 

@@ -22,6 +22,15 @@ fn filled<C: Dim, E: Float, D: Device>(
 pub type LayerNorm<const C: usize, E, D> = LayerNormOf<Const<C>, E, D>;
 
 /// Gives the last axis mean 0 and variance 1. See [`Tensor::layer_norm`].
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let norm = LayerNorm::<2, f32, Cpu>::new(Cpu)?.eps(0.0);
+/// let x = Tensor::new([[1.0, 3.0], [40.0, 20.0]], Cpu)?;
+/// assert_eq!(norm.forward(&x).to_vec()?, [-1.0, 1.0, 1.0, -1.0]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Module)]
 #[non_exhaustive]
 pub struct LayerNormOf<C: Dim, E: Float, D: Device> {
@@ -66,6 +75,15 @@ impl<C: Dim, E: Float, D: Device> LayerNormOf<C, E, D> {
 pub type RmsNorm<const C: usize, E, D> = RmsNormOf<Const<C>, E, D>;
 
 /// Gives the last axis a mean square of 1. See [`Tensor::rms_norm`].
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let norm = RmsNormOf::<_, f32, _>::with_dims(Dyn(2), Cpu)?.eps(0.0);
+/// let x = Tensor::from_slice(&[4.0, -4.0], (Dyn(2),), Cpu)?;
+/// assert_eq!(norm.forward(&x).to_vec()?, [1.0, -1.0]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Module)]
 #[non_exhaustive]
 pub struct RmsNormOf<C: Dim, E: Float, D: Device> {
@@ -111,6 +129,15 @@ impl<C: Dim, E: Float, D: Device> RmsNormOf<C, E, D> {
 pub type GroupNorm<const C: usize, E, D> = GroupNormOf<Const<C>, E, D>;
 
 /// Gives each group of channels in each sample mean 0 and variance 1. See [`Tensor::group_norm`].
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let norm = GroupNorm::<4, f32, Cpu>::new(2, Cpu)?.eps(0.0); // two groups of two channels
+/// let x = Tensor::new([[1.0, 3.0, 8.0, 4.0]], Cpu)?;
+/// assert_eq!(norm.forward(&x).to_vec()?, [-1.0, 1.0, 1.0, -1.0]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Module)]
 #[non_exhaustive]
 pub struct GroupNormOf<C: Dim, E: Float, D: Device> {
@@ -125,7 +152,7 @@ pub struct GroupNormOf<C: Dim, E: Float, D: Device> {
 }
 
 impl<const C: usize, E: Float, D: Device> GroupNorm<C, E, D> {
-    /// A layer whose weights are 1 and whose biases are 0.
+    /// A layer whose weights are 1 and whose biases are 0. Fails unless `num_groups` divides `C`.
     #[track_caller]
     pub fn new(num_groups: usize, device: D) -> Result<Self> {
         Self::with_dims(Const, num_groups, device)
@@ -167,6 +194,17 @@ pub type BatchNorm<const C: usize, E, D> = BatchNormOf<Const<C>, E, D>;
 ///
 /// While training it uses the batch's statistics, and updates the running ones. After
 /// [`eval`](Module::eval) it uses those, and writes nothing.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let mut norm = BatchNorm::<1, f32, Cpu>::new(Cpu)?.eps(0.0).momentum(1.0);
+/// assert_eq!(norm.forward(&Tensor::new([[1.0], [3.0]], Cpu)?).to_vec()?, [-1.0, 1.0]);
+/// assert_eq!(norm.running_mean.get().to_vec()?, [2.0]);
+/// norm.eval();
+/// assert_eq!(norm.forward(&Tensor::new([[2.0]], Cpu)?).to_vec()?, [0.0]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Module)]
 #[non_exhaustive]
 pub struct BatchNormOf<C: Dim, E: Float, D: Device> {

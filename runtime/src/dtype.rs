@@ -69,6 +69,15 @@ pub trait Comparable: Dtype {}
 ///
 /// Values are checked when they enter, and the tensor remembers the bound that they were checked
 /// against, so no op can index out of range.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let labels = Tensor::from_indices(&[2, 0], (Const::<2>,), Const::<3>, Cpu)?;
+/// assert_eq!((labels.to_vec()?, labels.bound()), (vec![2, 0], Const::<3>));
+/// assert!(Tensor::from_indices(&[3, 0], (Const::<2>,), Const::<3>, Cpu).is_err());
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Index<N>(PhantomData<N>);
 

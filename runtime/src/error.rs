@@ -10,6 +10,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What went wrong, in which op and pass, and at which line of your code.
 ///
 /// `Debug` prints the same text as `Display`, so returning one from `main` reads well.
+///
+/// ```
+/// use tapeless::prelude::*;
+/// use tapeless::ErrorKind;
+///
+/// let error = Tensor::from_slice(&[1.0_f32, 2.0], (Dyn(3),), Cpu).unwrap_err();
+/// assert_eq!((error.kind(), error.op()), (ErrorKind::SizeMismatch, "Tensor::from_slice"));
+/// assert!(error.to_string().ends_with("sizes [3] need 3 values, but 2 were given"));
+/// ```
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 

@@ -7,6 +7,16 @@ use crate::{AsTensor, Device, Index, Integer, Result, Tensor, TensorLike};
 /// Labels of which some are ignored: their loss and gradient are zero, and a mean leaves them out.
 ///
 /// No value stands for "ignored", so these cannot be mistaken for indices.
+///
+/// ```
+/// use tapeless::prelude::*;
+/// use tapeless::PartialLabels;
+///
+/// let logits = Tensor::new([[0.0_f32, 0.0], [9.0, -9.0]], Cpu)?;
+/// let labels = PartialLabels::from_options(&[Some(0), None], (Const::<2>,), Const::<2>, Cpu)?;
+/// assert!((logits.cross_entropy(&labels).item()? - 2f32.ln()).abs() < 1e-6);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct PartialLabels<S, N, D> {
     labels: Tensor<S, Index<N>, D>,

@@ -8,6 +8,9 @@
 
 #![deny(unsafe_code)]
 
+// Rustdoc lists impls in the order of their modules, and constructors belong before ops.
+mod tensor;
+
 mod agreement;
 mod autodiff;
 #[allow(unsafe_code)]
@@ -29,7 +32,6 @@ mod rng;
 pub mod shape;
 mod stored;
 mod summary;
-mod tensor;
 
 pub use agreement::{SameDevice, SameDtype, SameShape, TensorLike, TensorOf};
 pub use autodiff::Graph;

@@ -14,6 +14,16 @@ use crate::{ErrorKind, Result};
 ///
 /// There is no global seed: whatever draws random numbers takes an `Rng`. Its whole state is two
 /// integers, which can be saved and restored.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let mut rng = Rng::new(7);
+/// let mut resumed = Rng::from_state(rng.state());
+/// let draw = |rng| Tensor::<_, f32, _>::normal((Const::<4>,), rng, Cpu)?.to_vec();
+/// assert_eq!(draw(&mut rng)?, draw(&mut resumed)?);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rng {
     key: u64,

@@ -7,6 +7,15 @@ use crate::module::{ParamRef, Path};
 
 /// A model's parameters as a table: their names, sizes, dtypes, devices and counts, and how many
 /// are trained. Print it with `{}`.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let layer = Linear::<3, 2, f32, Cpu>::new(&mut Rng::new(0), Cpu)?;
+/// let table = Summary::of(&layer).to_string();
+/// assert!(table.ends_with("8 parameters in 32 bytes, 8 trained"));
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Summary {
     rows: Vec<Row>,

@@ -18,6 +18,18 @@ const ECHO: Duration = Duration::from_millis(100);
 ///
 /// The first request only sets a flag, so that a loop can finish its step, save and return. A second
 /// ends the process at once, which leaves the last checkpoint whole.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let interrupt = Interrupt::catch()?;
+/// for _step in 0..100 {
+///     if interrupt.is_requested() {
+///         break; // and save a checkpoint
+///     }
+/// }
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Interrupt(&'static AtomicBool);
 

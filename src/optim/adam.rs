@@ -4,9 +4,20 @@ use super::optimizer::{Optimizer, Rule, Sealed};
 use crate::__private::UpdateRule;
 
 /// Adam, as in PyTorch. Any weight decay is added to the gradient.
+///
+/// [`Optimizer`] has the methods that all optimizers share, and a training loop.
 pub type Adam = Optimizer<AdamRule<false>>;
 
 /// Adam with decoupled weight decay, as in PyTorch.
+///
+/// ```
+/// # use tapeless::prelude::*;
+/// let schedule = Schedule::cosine(1000).warm_up(10);
+/// let optimizer = AdamW::new(0.5).betas(0.9, 0.95).weight_decay(0.1).schedule(schedule);
+/// assert_eq!(optimizer.scheduled_rate(), 0.05);
+/// ```
+///
+/// [`Optimizer`] has the methods that all optimizers share, and a training loop.
 pub type AdamW = Optimizer<AdamRule<true>>;
 
 /// The [`Rule`] of [`Adam`] and [`AdamW`].

@@ -7,6 +7,17 @@ use crate::{Module, Result};
 ///
 /// Its buffers and settings are those that the model had at the last update. For half types, the
 /// average is kept in `f32`. A parameter that has never changed shares the model's memory.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let mut model = Param::new(Tensor::new(0.0_f32, Cpu)?);
+/// let mut ema = Ema::new(&model, 0.75);
+/// model.set(Tensor::new(4.0, Cpu)?)?; // as a step would
+/// ema.update(&model)?;
+/// assert_eq!(ema.model().item()?, 1.0);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Ema<M> {
     /// The share of the average that each update keeps. It may be changed between updates.

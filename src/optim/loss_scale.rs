@@ -8,6 +8,24 @@ use crate::{Device, ErrorKind, Float, Gradients, Result, Tensor};
 /// The backward pass starts from a large [`cotangent`](Self::cotangent) instead of 1, and
 /// [`unscale`](Self::unscale) divides it out again. The scale halves after an overflow, and doubles
 /// after a run of steps without one. `bf16` has the range of `f32`, and needs none of this.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// #[differentiable(wrt(x))]
+/// fn loss(x: &Param<shape![], f16, Cpu>) -> Tensor<shape![], f16, Cpu> {
+///     x.square()
+/// }
+///
+/// let mut x = Param::new(Tensor::full((), 0.25, Cpu)?);
+/// let (mut optimizer, mut scale) = (Sgd::new(0.25), LossScale::new());
+/// let (_, mut gradients) = loss::vjp(&x, &scale.cotangent(Cpu)?)?;
+/// if scale.unscale(&mut gradients)? {
+///     optimizer.step(&mut x, &gradients)?;
+/// }
+/// assert_eq!(x.item()?.to_f32(), 0.125);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct LossScale {
     pub(crate) scale: f64,

@@ -7,6 +7,19 @@ use crate::__private::{OptimizerState, UpdateRule, UpdateSettings};
 use crate::{Gradients, Module, Result};
 
 /// The formula of an [`Optimizer`]. Code that takes any optimizer is generic over this.
+///
+/// ```
+/// use tapeless::prelude::*;
+/// use tapeless::optim::Rule;
+///
+/// fn halve_rate(optimizer: &mut Optimizer<impl Rule>) {
+///     optimizer.learning_rate /= 2.0;
+/// }
+///
+/// let mut optimizer = RmsProp::new(0.5).momentum(0.9).centered();
+/// halve_rate(&mut optimizer);
+/// assert_eq!(optimizer.learning_rate, 0.25);
+/// ```
 pub trait Rule: Sealed + Clone + Debug + Send + Sync + 'static {}
 
 pub trait Sealed {
@@ -23,6 +36,26 @@ pub trait Sealed {
 ///
 /// A step is one pass over each parameter. For half types, it keeps the weights and the running
 /// averages in `f32`.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// #[differentiable(wrt(x))]
+/// fn loss(x: &Param<shape![], f32, Cpu>) -> Tensor<shape![], f32, Cpu> {
+///     x.square()
+/// }
+///
+/// let mut x = Param::new(Tensor::new(8.0, Cpu)?);
+/// let mut optimizer = Sgd::new(0.25);
+/// for _ in 0..3 {
+///     let (_, gradients) = loss::value_and_grad(&x)?;
+///     optimizer.step(&mut x, &gradients)?;
+/// }
+/// assert_eq!((x.item()?, optimizer.steps()), (1.0, 3));
+/// # Ok::<(), tapeless::Error>(())
+/// ```
+///
+/// Settings are checked by [`step`](Self::step), so building one never fails.
 #[derive(Clone, Debug)]
 pub struct Optimizer<R> {
     /// The step size, before the schedule. It may be changed between steps.

@@ -4,6 +4,8 @@ use super::optimizer::{Optimizer, Rule, Sealed};
 use crate::__private::UpdateRule;
 
 /// Descent that divides each gradient by its running root mean square, as in PyTorch.
+///
+/// [`Optimizer`] has the methods that all optimizers share, and a training loop.
 pub type RmsProp = Optimizer<RmsPropRule>;
 
 /// The [`Rule`] of [`RmsProp`].

@@ -8,6 +8,14 @@ use crate::{ErrorKind, Result};
 /// The share of its learning rate that an [`Optimizer`](super::Optimizer) uses at each step.
 ///
 /// It has no state: the optimizer counts the steps, from 0. Every count here includes the warm-up.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let schedule = Schedule::linear(6).warm_up(2).floor(0.5);
+/// let shares = [0, 1, 2, 4, 6, 100].map(|step| schedule.factor(step));
+/// assert_eq!(shares, [0.5, 1.0, 1.0, 0.75, 0.5, 0.5]);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Schedule {
     decay: Decay,

@@ -4,6 +4,8 @@ use super::optimizer::{Optimizer, Rule, Sealed};
 use crate::__private::UpdateRule;
 
 /// Stochastic gradient descent, with PyTorch's momentum and weight decay.
+///
+/// [`Optimizer`] has the methods that all optimizers share, and a training loop.
 pub type Sgd = Optimizer<SgdRule>;
 
 /// The [`Rule`] of [`Sgd`].

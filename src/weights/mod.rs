@@ -36,6 +36,9 @@ use crate::{Module, Result};
 /// Writes the parameters and buffers of `model` to a safetensors file.
 ///
 /// The file is replaced at once, and only after the new one is safely on the disk.
+///
+/// # Errors
+/// If the file cannot be written. Any earlier file is then as it was.
 #[track_caller]
 pub fn save<M: Module + ?Sized>(model: &M, path: impl AsRef<Path>) -> Result<()> {
     Mapping::new().save(model, path)

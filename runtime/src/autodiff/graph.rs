@@ -71,6 +71,12 @@ impl Graph {
     }
 
     /// Both graphs in Graphviz's DOT language. Dashed edges carry saved values.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let graph = Linear::<2, 2, f32, Cpu>::FORWARD_GRAPH;
+    /// assert!(graph.to_graphviz().starts_with("digraph"));
+    /// ```
     pub fn to_graphviz(&self) -> String {
         let mut dot = String::new();
         self.write_graphviz(&mut dot)

@@ -16,6 +16,16 @@ use crate::{Pass, Result};
 /// Where some code spent its time and memory, by line of source and by pass.
 ///
 /// `Display` prints it as a table, with the slowest line first.
+///
+/// ```
+/// use tapeless::prelude::*;
+/// use tapeless::Profile;
+///
+/// let x = Tensor::new([1.0_f32, 2.0], Cpu)?;
+/// let (_, profile) = Profile::record(|| x.exp().sum());
+/// assert_eq!(profile.rows()[0].ops, ["exp", "sum"]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Profile {
     rows: Vec<ProfileRow>,

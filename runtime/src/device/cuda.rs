@@ -25,6 +25,10 @@ pub struct Cuda<const SLOT: usize = 0>(pub(crate) &'static Context);
 // On slot 0 alone, so that `Cuda::open(n)` needs no annotation.
 impl Cuda {
     /// Opens the GPU with this ordinal, in slot 0.
+    ///
+    /// # Errors
+    /// [`DeviceUnavailable`](crate::ErrorKind::DeviceUnavailable), with the reason, if there is no such
+    /// GPU, it is too old, or the driver or a library is missing. A program can then go on with [`Cpu`](crate::Cpu).
     #[track_caller]
     pub fn open(ordinal: usize) -> Result<Self> {
         Self::open_slot(ordinal)

@@ -10,6 +10,21 @@ use crate::{Param, Tensor};
 /// Use it in a `#[differentiable]` function for metrics, logging, and calls to ordinary functions.
 /// Inside, ops run one by one and ownership is Rust's own, so borrow a tensor that you use again.
 /// Elsewhere it changes nothing.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// type Scalar = Tensor<shape![], f32, Cpu>;
+///
+/// #[differentiable(wrt(x))]
+/// fn scaled(x: &Scalar) -> Scalar {
+///     x * no_grad!(x.exp().floor())
+/// }
+///
+/// let (_, slope) = scaled::value_and_grad(&Tensor::new(1.0, Cpu)?)?;
+/// assert_eq!(slope.item()?, 2.0);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[macro_export]
 macro_rules! no_grad {
     ($($code:tt)*) => {{

@@ -20,6 +20,17 @@ use crate::{Device, ErrorKind, Float, Module, Result, Rng, Tensor};
 ///
 /// A `gain` is 1 for a linear layer, `√2` before a ReLU, and `5/3` before `tanh`. The schemes with
 /// one need at least two axes: the outputs, the inputs, and then any axes of a window.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let rng = &mut Rng::new(0);
+/// let mut layer = Linear::<3, 2, f32, Cpu>::new(rng, Cpu)?;
+/// Init::KaimingNormal { gain: 2f64.sqrt(), fan: Fan::In }.apply(&mut layer.weight, rng)?;
+/// Init::Constant(0.0).apply_matching(&mut layer, rng, |name, _| name.ends_with("bias"))?;
+/// assert_eq!(layer.bias.unwrap().to_vec()?, [0.0, 0.0]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)] // of the fields, which their variants describe

@@ -13,6 +13,15 @@ use crate::{Device, Dtype, Result, Tensor};
 /// A tensor that belongs to a module but is not trained, such as a running mean or a mask.
 ///
 /// It can be replaced through a shared reference, so a forward pass may update it.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let total = Buffer::new(Tensor::new(1.0_f32, Cpu)?);
+/// total.set(total.get() + 2.0)?;
+/// assert_eq!(total.get().item()?, 3.0);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 pub struct Buffer<S, E, D>(Mutex<Tensor<S, E, D>>);
 
 impl<S: Shape, E: Dtype, D: Device> Buffer<S, E, D> {
@@ -27,6 +36,9 @@ impl<S: Shape, E: Dtype, D: Device> Buffer<S, E, D> {
     }
 
     /// Replaces the values with others of the same sizes. No gradient flows through a buffer.
+    ///
+    /// # Errors
+    /// If the values have other sizes, or are on another GPU.
     #[track_caller]
     pub fn set(&self, values: Tensor<S, E, D>) -> Result<()> {
         let mut current = self.lock();

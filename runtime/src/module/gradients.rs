@@ -18,6 +18,21 @@ use crate::{Cpu, Device, Error, ErrorKind, Float, Module, Param, Result, Tensor}
 type Flat<E> = Tensor<(Dyn,), E, Cpu>;
 
 /// The gradient of each parameter of one module of type `M`.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// #[differentiable(wrt(gain))]
+/// fn loss(gain: &Param<shape![2], f32, Cpu>) -> Tensor<shape![], f32, Cpu> {
+///     gain.square().sum()
+/// }
+///
+/// let gain = Param::new(Tensor::new([1.5, 2.0], Cpu)?);
+/// let (_, mut gradients) = loss::value_and_grad(&gain)?;
+/// assert_eq!(gradients.get(&gain)?.unwrap().to_vec()?, [3.0, 4.0]);
+/// assert_eq!(gradients.clip_norm(1.0)?.item()?, 5.0);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 pub struct Gradients<M: ?Sized> {
     /// One entry per parameter, in field order. A half type's may have been widened to `f32`.
     pub(crate) entries: Vec<(ParamId, Option<RawTensor>)>,

@@ -20,6 +20,27 @@ pub use visit::{Path, Visit};
 use crate::{Device, Float, Result};
 
 /// A model, or part of one. Implement it with `#[derive(Module)]`.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// #[derive(Module)]
+/// struct Block<E: Float, D: Device> {
+///     layers: Vec<Linear<4, 4, E, D>>,
+///     dropout: Dropout,
+/// }
+///
+/// let rng = &mut Rng::new(0);
+/// let layers = vec![Linear::new(rng, Cpu)?, Linear::new(rng, Cpu)?];
+/// let mut block = Block::<f32, _> { layers, dropout: Dropout::new(0.1, rng)? };
+/// assert_eq!(block.parameter_count(), 40);
+/// assert_eq!(block.parameter_sizes()[3], ("layers.1.bias".to_owned(), vec![4]));
+///
+/// block.eval();
+/// let half: Block<bf16, Cpu> = block.to_dtype::<bf16>()?;
+/// assert_eq!(half.dropout.mode, Mode::Eval);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a module",
     note = "put `#[derive(Module)]` on its definition",

@@ -17,6 +17,16 @@ use crate::{Device, Dtype, ErrorKind, Float, Result, Tensor};
 /// A tensor that is trained. It dereferences to its [`Tensor`].
 ///
 /// To tie weights, use one parameter twice. A clone is a separate parameter with the same values.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let mut gain = Param::new(Tensor::new([1.0_f32, 2.0], Cpu)?);
+/// assert_eq!(gain.sum().item()?, 3.0); // any op of a tensor
+/// gain.freeze(); // and any method of a module
+/// assert!(gain.is_frozen());
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 pub struct Param<S, E, D> {
     tensor: Tensor<S, E, D>,
     state: ParamState,
@@ -49,6 +59,9 @@ pub struct ParamMut<'a> {
 
 impl<S: Shape, E: Float, D: Device> Param<S, E, D> {
     /// A new parameter that starts at these values.
+    ///
+    /// # Panics
+    /// If a gradient is being computed for the values, since it would be lost.
     #[track_caller]
     pub fn new(values: Tensor<S, E, D>) -> Self {
         refuse_gradient(&values.value, "Param::new");
@@ -56,6 +69,9 @@ impl<S: Shape, E: Float, D: Device> Param<S, E, D> {
     }
 
     /// Replaces the values with others of the same sizes. It remains the same parameter.
+    ///
+    /// # Errors
+    /// If the values have other sizes, or are on another GPU.
     #[track_caller]
     pub fn set(&mut self, values: Tensor<S, E, D>) -> Result<()> {
         check_replacement(self.raw(), values.raw(), Blame::caller("Param::set"))?;

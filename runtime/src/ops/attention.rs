@@ -37,6 +37,7 @@ macro_rules! unmasked {
     )*};
 }
 
+/// Attention.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     unmasked! {
         /// `softmax(self × keysᵀ / sqrt(Width)) × values`, for each head. Neither pass stores the
@@ -53,6 +54,16 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 
     /// [`attention`](Self::attention) in which a query sees only the keys where `mask` is true, and
     /// if `causal`, no later one. The mask broadcasts to `[Batch, Heads, Time, Seen]`.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let values = Tensor::new([[[[1.0_f32], [3.0], [8.0]]]], Cpu)?; // [1, 1, 3, 1]
+    /// let alike = Tensor::zeros(values.shape(), Cpu)?;
+    /// let is_real = Tensor::new([true, true, false], Cpu)?; // the last key is padding
+    /// let mixed = alike.masked_attention(&alike, &values, &is_real, false);
+    /// assert_eq!(mixed.to_vec()?, [2.0, 2.0, 2.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn masked_attention<K: TensorOf<E, D>, V: TensorOf<E, D>, Mask, Scores, Out>(
         &self,

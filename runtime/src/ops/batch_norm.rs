@@ -14,6 +14,7 @@ use crate::raw::RawTensor;
 use crate::shape::{Dim, HasChannels, Shape};
 use crate::{Buffer, Device, Dtype, ErrorKind, Float, Result, Tensor};
 
+/// Batch norm. The layer `BatchNorm` holds its operands.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// `(x - mean) / sqrt(variance + eps) * weight + bias`, for each channel of `[N, C, ..]`.
     ///

@@ -7,6 +7,7 @@ use crate::shape::Shape;
 use crate::{Device, Dtype, Element, Result, Tensor};
 use tapeless_kernels::DType;
 
+/// Conversion between dtypes.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The same values in another dtype. A gradient flows from float to float.
     ///

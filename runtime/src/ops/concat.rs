@@ -11,11 +11,21 @@ use crate::{AsTensor, Device, Dtype, Element, Result, Tensor, TensorOf};
 /// `S` with `Total` at `AT`.
 type Along<S, const AT: isize, Total> = <S as HasAxis<AT>>::Replaced<Total>;
 
+/// Joins. [`TensorList`] joins any number of tensors.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// This tensor and then `other` along the axis at `AT`, which becomes `Total`:
     /// `a.concat::<1, Const<5>, _>(&b)`. Their other axes must be the same.
     ///
     /// A `Total` that fixes a size is checked as for [`reshape`](Self::reshape).
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// let column = Tensor::new([[0.0], [0.0]], Cpu)?;
+    /// assert_eq!(x.concat::<1, Const<4>, _>(&column).sizes(), [2, 4]);
+    /// assert_eq!(x.concat::<0, Dyn, _>(&x).sizes(), [4, 3]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn concat<const AT: isize, Total: Dim, Other: AsTensor + TensorOf<E, D>>(
         &self,
@@ -30,6 +40,13 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 
     /// This tensor between `before` and `after` positions that hold `value`, along the axis at
     /// `AT`, which becomes `Total`.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([1.0_f32, 2.0], Cpu)?;
+    /// assert_eq!(x.pad::<0, Const<5>>(1, 2, 9.0).to_vec()?, [9.0, 1.0, 2.0, 9.0, 9.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn pad<const AT: isize, Total: Dim>(
         &self,
@@ -90,6 +107,15 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 /// Any number of tensors of one type: a `Vec`, an array or a slice.
 ///
 /// An empty list is an error, since nothing would give the sizes of the result.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let rows = vec![Tensor::new([1.0_f32, 2.0], Cpu)?, Tensor::new([3.0, 4.0], Cpu)?];
+/// assert_eq!(rows.stack::<0, Dyn>().sizes(), [2, 2]);
+/// assert_eq!(rows.concat_all::<0, Const<4>>().to_vec()?, [1.0, 2.0, 3.0, 4.0]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 pub trait TensorList<S: Shape, E: Dtype, D: Device> {
     /// The tensors one after another along the axis at `AT`, which becomes `Total`.
     #[track_caller]

@@ -20,6 +20,16 @@ type Bias<C, Weight> = Tensor<(C,), <Weight as AsTensor>::Dtype, <Weight as AsTe
 
 macro_rules! convolutions {
     ($($name:ident $twin:ident $n:literal $axes:literal;)*) => {
+        /// Convolutions. The window and the groups are values, so that they can decide the result's type.
+        ///
+        /// ```
+        /// # use tapeless::prelude::*;
+        /// let x = Tensor::new([[[[1.0_f32, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]]]], Cpu)?; // [1, 1, 2, 4]
+        /// let weight = Tensor::new([[[[1.0, 1.0], [1.0, 1.0]]]], Cpu)?;
+        /// assert_eq!(x.conv2d(&weight, None, Window::<2>, Ungrouped).to_vec()?, [14.0, 18.0, 22.0]);
+        /// assert_eq!(x.conv2d(&weight, None, Same::<2>, Ungrouped).shape(), x.shape());
+        /// # Ok::<(), tapeless::Error>(())
+        /// ```
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {$(
             #[doc = concat!("The convolution of `[batch, channels, ", $axes, "]`, padded with zeros.")]
             ///
@@ -70,6 +80,16 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     ///
     /// With a stride, several targets would, so naming one replaces PyTorch's `output_padding`. The
     /// weight is `[channels, target channels / groups, kernel..]`.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::<_, f32, _>::ones((Dyn(1), Const::<4>, Const::<3>, Const::<3>), Cpu)?;
+    /// let weight = Tensor::ones((Const::<4>, Const::<2>, Const::<3>, Const::<3>), Cpu)?;
+    /// let target = (Dyn(1), Const::<2>, Const::<5>, Const::<6>); // both 5 and 6 halve to 3
+    /// let y = x.conv_transpose2d(&weight, None, Strided::<3, 2>, Ungrouped, target);
+    /// assert_eq!(y.sizes(), [1, 2, 5, 6]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn conv_transpose2d<Weight, W: Windows<2>, G: Grouping, Target, C>(
         &self,

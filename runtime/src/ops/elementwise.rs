@@ -137,6 +137,14 @@ macro_rules! ops {
 
         /// Elementwise ops. An operand may be a number or a tensor, and shapes broadcast as
         /// [`BroadcastWith`] says.
+        ///
+        /// ```
+        /// # use tapeless::prelude::*;
+        /// let x = Tensor::new([-2.0_f32, 1.0, 3.0], Cpu)?;
+        /// assert_eq!((2.0 * &x + 1.0).clamp(0.0, 5.0).to_vec()?, [0.0, 3.0, 5.0]);
+        /// assert_eq!((x.gt(0.0) & x.lt(2.0)).select(&x, 0.0).to_vec()?, [0.0, 1.0, 0.0]);
+        /// # Ok::<(), tapeless::Error>(())
+        /// ```
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
             $(method!($(#[$doc])* $class $name($($operand),*));)*
         }

@@ -48,6 +48,14 @@ macro_rules! position_of {
 
 position_of! {
     /// Where [`max_axis`](Self::max_axis) finds each result.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// assert_eq!(x.argmax::<1>().to_vec()?, [2, 2]);
+    /// assert_eq!(x.max_axis::<1>().to_vec()?, [3.0, 6.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     argmax __argmax Max;
     /// Where [`min_axis`](Self::min_axis) finds each result.
     argmin __argmin Min;

@@ -14,10 +14,20 @@ use crate::{Device, Dtype, Result, Tensor};
 
 // The resulting shapes are parameters. If they were projections of `S`, rustc would say of a wrong
 // `S` only that the method's bounds do not hold.
+/// Attention heads.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// A view of `[.., T, C]` as `[.., Heads, T, Per<C, Heads>]`.
     ///
     /// `heads` must divide `C`, which is checked as for [`reshape`](Self::reshape).
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::<_, f32, _>::ones((Dyn(2), Dyn(5), Const::<12>), Cpu)?;
+    /// let heads = x.split_heads(Const::<3>);
+    /// assert_eq!(heads.sizes(), [2, 3, 5, 4]);
+    /// assert_eq!(heads.causal_attention(&heads, &heads).merge_heads().shape(), x.shape());
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn split_heads<Heads: Dim, Split>(&self, heads: impl DimValue<Heads>) -> Tensor<Split, E, D>
     where

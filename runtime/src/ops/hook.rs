@@ -7,6 +7,7 @@ use crate::raw::RawTensor;
 use crate::shape::Shape;
 use crate::{Device, Dtype, ErrorKind, Float, Result, Tensor};
 
+/// Hooks into the backward pass.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// This tensor again. The backward pass shows `hook` the gradient of what is returned.
     ///
@@ -25,6 +26,20 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// `hook(gradient)`, and fails if that has other sizes.
     ///
     /// `hook` is not called if no gradient is needed or none arrives, as in a plain call.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// type Scalar = Tensor<shape![], f32, Cpu>;
+    ///
+    /// #[differentiable(wrt(x))]
+    /// fn reversed(x: &Scalar) -> Scalar {
+    ///     x.map_gradient(|gradient| -gradient) * 3.0
+    /// }
+    ///
+    /// let (value, slope) = reversed::value_and_grad(&Tensor::new(1.0, Cpu)?)?;
+    /// assert_eq!((value.item()?, slope.item()?), (3.0, -3.0));
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[must_use = "the hook replaces the gradient of the tensor that this returns"]
     #[track_caller]
     pub fn map_gradient(&self, hook: impl FnOnce(Self) -> Self + 'static) -> Self

@@ -14,11 +14,20 @@ use crate::shape::{HasAxis, Shape};
 use crate::{Device, Dtype, ErrorKind, Float, Index, Labels, Result, Tensor};
 
 // The commonest is written out, so that rustc's errors about it quote no macro.
+/// Losses of class labels.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The mean of `-log_softmax(self)[label]`, with the classes along the last axis.
     ///
     /// `labels` has the other axes, and holds an [`Index`] into the last. It may be
     /// [`PartialLabels`](crate::PartialLabels). With nothing to score, the loss is 0.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let logits = Tensor::<_, f32, _>::zeros((Dyn(2), Const::<10>), Cpu)?;
+    /// let labels = Tensor::from_indices(&[7, 0], (Dyn(2),), Const::<10>, Cpu)?;
+    /// assert!((logits.cross_entropy(&labels).item()? - 10f32.ln()).abs() < 1e-6);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn cross_entropy<L>(&self, labels: L) -> Tensor<(), E, D>
     where

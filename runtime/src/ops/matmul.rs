@@ -63,8 +63,17 @@ macro_rules! batched {
 
 batched!((A A2) (A A2, B B2) (A A2, B B2, C C2) (A A2, B B2, C C2, D D2));
 
+/// Matrix products.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The matrix product, for the shapes that [`MultipliesWith`] lists.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// assert_eq!(x.matmul(x.t()).to_vec()?, [14.0, 32.0, 32.0, 77.0]);
+    /// assert_eq!(x.matmul(Tensor::new([1.0, 0.0, 1.0], Cpu)?).to_vec()?, [4.0, 10.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn matmul<Right: AsTensor + TensorOf<E, D>>(
         &self,

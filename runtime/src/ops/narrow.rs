@@ -18,9 +18,20 @@ use crate::shape::{
 };
 use crate::{Device, Dtype, ErrorKind, Result, Tensor};
 
+/// Views of a part of one axis.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// A view of `length` positions from `start`, along the axis at `AT`:
     /// `x.narrow::<1, _>(2, Const::<3>)`.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// assert_eq!(x.narrow::<1, _>(1, Const::<2>).to_vec()?, [2.0, 3.0, 5.0, 6.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If the part goes past the end of the axis.
     #[track_caller]
     pub fn narrow<const AT: isize, Length: Axis>(
         &self,
@@ -38,6 +49,14 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     ///
     /// If `length` does not divide the axis, the last view is shorter. That is an error if
     /// `Length` fixes a size.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// let pieces = x.split::<1, _>(Dyn(2));
+    /// assert_eq!([pieces[0].sizes(), pieces[1].sizes()], [[2, 2], [2, 1]]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn split<const AT: isize, Length: Dim>(
         &self,

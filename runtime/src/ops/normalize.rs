@@ -14,6 +14,7 @@ use crate::raw::RawTensor;
 use crate::shape::{Dim, EndsIn, HasChannels, Shape};
 use crate::{Device, Dtype, ErrorKind, Float, Result, Tensor};
 
+/// Norms within each sample. Each has a layer of its name, which holds its operands.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// `(x - mean) / sqrt(variance + eps) * weight + bias`, along the last axis.
     #[track_caller]

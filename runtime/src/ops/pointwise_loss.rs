@@ -11,6 +11,7 @@ use crate::shape::Shape;
 use crate::{AsTensor, Device, Dtype, ErrorKind, Float, Result, Tensor, TensorLike};
 
 // The commonest is written out, so that rustc's errors about it quote no macro.
+/// Losses of a target for each element.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The mean of `(self - target)²`. The shapes are the same: nothing broadcasts.
     #[track_caller]

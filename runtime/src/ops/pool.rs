@@ -30,6 +30,15 @@ macro_rules! op {
 // `S` only that the method's bounds do not hold.
 macro_rules! in_windows {
     ($($doc:literal $combine:ident: $($name:ident $twin:ident $n:literal),*;)*) => {
+        /// Pooling in windows. A tuple gives each axis a window of its own.
+        ///
+        /// ```
+        /// # use tapeless::prelude::*;
+        /// let x = Tensor::new([[[[1.0_f32, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]]]], Cpu)?; // [1, 1, 2, 4]
+        /// assert_eq!(x.max_pool2d(Tiles::<2>).to_vec()?, [6.0, 8.0]);
+        /// assert_eq!(x.avg_pool2d((Tiles::<1>, Tiles::<4>)).to_vec()?, [2.5, 6.5]);
+        /// # Ok::<(), tapeless::Error>(())
+        /// ```
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {$($(
             #[doc = $doc]
             #[track_caller]
@@ -66,6 +75,15 @@ in_windows! {
 
 macro_rules! to_size {
     ($($doc:literal $combine:ident $rule:ident: $($name:ident $twin:ident $n:literal),*;)*) => {
+        /// Pooling and resizing to a given size.
+        ///
+        /// ```
+        /// # use tapeless::prelude::*;
+        /// let x = Tensor::new([[[[1.0_f32, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]]]], Cpu)?; // [1, 1, 2, 4]
+        /// assert_eq!(x.adaptive_avg_pool2d((Const::<1>, Const::<1>)).to_vec()?, [4.5]);
+        /// assert_eq!(x.upsample_nearest2d((Dyn(4), Dyn(8))).sizes(), [1, 1, 4, 8]);
+        /// # Ok::<(), tapeless::Error>(())
+        /// ```
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {$($(
             #[doc = $doc]
             #[track_caller]
@@ -110,6 +128,14 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// Resizes `[batch, channels, height, width]` to `size`, by interpolating between pixels.
     ///
     /// With `align_corners`, the centres of the corner pixels line up, in place of the images' edges.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[[[0.0_f32, 4.0]]]], Cpu)?;
+    /// let wider = x.upsample_bilinear2d((Const::<1>, Dyn(3)), true);
+    /// assert_eq!(wider.to_vec()?, [0.0, 2.0, 4.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn upsample_bilinear2d<Size: ImageSize<2>, Out>(
         &self,

@@ -16,6 +16,7 @@ use crate::shape::{
 };
 use crate::{Device, Dtype, ErrorKind, Result, Tensor};
 
+/// Dropping, merging and repeating axes.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// A view without the axis at `AT`, whose size must be 1.
     #[track_caller]
@@ -41,6 +42,13 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     }
 
     /// A view that repeats this tensor to fill `shape`, as an elementwise op would.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let row = Tensor::new([1.0_f32, 2.0], Cpu)?;
+    /// assert_eq!(row.broadcast_to((Dyn(2), Const::<2>)).to_vec()?, [1.0, 2.0, 1.0, 2.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn broadcast_to<Target: Shape>(
         &self,

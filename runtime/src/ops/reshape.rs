@@ -18,6 +18,13 @@ use crate::{Device, Dtype, ErrorKind, Result, Tensor};
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The same elements in the shape that these axis values give, such as
     /// `(batch, Const::<8>, Dyn(n))`.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// assert_eq!(x.reshape((Dyn(3), Const::<2>)).sizes(), [3, 2]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[doc(alias = "view", alias = "flatten", alias = "squeeze")]
     #[track_caller]
     pub fn reshape<Target: Shape>(&self, shape: impl ShapeValue<Target>) -> Tensor<Target, E, D> {
@@ -27,6 +34,13 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 
     /// The same elements in the shape `Target`. It may have one run-time axis, whose size is then
     /// worked out from the others.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// assert_eq!(x.reshape_as::<shape![Dyn, 2]>().sizes(), [3, 2]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn reshape_as<Target: Shape>(&self) -> Tensor<Target, E, D> {
         let () = Inferable::<S, Target>::ENFORCED;
@@ -35,6 +49,15 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 
     /// The same tensor with other axis types, such as `[Dyn, Dyn]` as `[Batch, 64]`. Each size
     /// that `Target` fixes is checked at run time.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// dim!(Batch);
+    ///
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// assert_eq!(x.retype::<shape![Batch, 3]>().dim::<0>(), Batch(2));
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn retype<Target: Shape>(&self) -> Tensor<Target, E, D> {
         let () = SameSizes::<S, Target>::ENFORCED;
@@ -42,6 +65,14 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     }
 
     /// The same elements with a stretchable axis [`One`] at position `AT`.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([1.0_f32, 2.0], Cpu)?;
+    /// let outer = x.unsqueeze::<1>() * x.unsqueeze::<0>(); // [2, One] * [One, 2]
+    /// assert_eq!(outer.to_vec()?, [1.0, 2.0, 2.0, 4.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn unsqueeze<const AT: isize>(&self) -> Tensor<S::Inserted<One>, E, D>
     where

@@ -9,6 +9,7 @@ use crate::raw::RawTensor;
 use crate::shape::{HasAxis, Shape, from_front};
 use crate::{Device, Dtype, Float, Result, Tensor};
 
+/// Probabilities from logits.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// Probabilities that sum to 1 along the axis at `AT`.
     #[track_caller]

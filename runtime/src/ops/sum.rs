@@ -120,6 +120,16 @@ macro_rules! reduction {
 pub(super) use reduction;
 
 reduction! {
+    /// The sum of nothing is 0.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// assert_eq!(x.sum().item()?, 21.0);
+    /// assert_eq!(x.sum_axis::<0>().to_vec()?, [5.0, 7.0, 9.0]);
+    /// assert_eq!(x.sum_keep::<-1>().shape(), (Const::<2>, One));
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     "sum": sum __sum, sum_axis __sum_axis, sum_keep __sum_keep => reduce::<false>
 }
 

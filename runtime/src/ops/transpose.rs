@@ -8,6 +8,7 @@ use crate::raw::RawTensor;
 use crate::shape::{HalfTransposed, HasAxis, Matrices, Shape, Transposed, from_front};
 use crate::{Device, Dtype, Result, Tensor};
 
+/// Swapping axes.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// A view with the axes at `A` and `B` swapped.
     #[track_caller]

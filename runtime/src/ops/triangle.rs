@@ -9,9 +9,17 @@ use crate::raw::RawTensor;
 use crate::shape::{HasAxis, Shape};
 use crate::{Device, Dtype, Element, Result, Tensor};
 
+/// Triangles of matrices.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The matrices in the last two axes, with zeros above a diagonal. 0 is the main one, 1 the
     /// next above it, and -1 the next below.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// assert_eq!(x.tril(0).to_vec()?, [1.0, 0.0, 0.0, 4.0, 5.0, 0.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn tril(&self, diagonal: isize) -> Self
     where

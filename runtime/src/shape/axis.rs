@@ -105,6 +105,16 @@ crate::host_values!([] One);
 ///
 /// Each is a tuple struct that holds its size, as in `Batch(32)`. Two different axes never mix.
 /// Two tensors of one axis may differ in its size, and are compared wherever they meet.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// dim!(Nodes, Edges);
+///
+/// let features = Tensor::<_, f32, _>::zeros((Nodes(5), Const::<8>), Cpu)?;
+/// assert_eq!(features.dim::<0>(), Nodes(5));
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[macro_export]
 macro_rules! dim {
     ($($(#[$attribute:meta])* $visibility:vis $name:ident),+ $(,)?) => {$(

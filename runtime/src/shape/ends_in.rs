@@ -7,6 +7,22 @@ use super::broadcast::Meets;
 use super::{Axis, BroadcastWith, Dim, HasAxis, Shape};
 
 /// A shape whose last axis is `C`, after any others.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// fn project<S: EndsIn<Const<4>>>(
+///     layer: &Linear<4, 2, f32, Cpu>,
+///     x: &Tensor<S, f32, Cpu>,
+/// ) -> Tensor<With<S, Const<2>>, f32, Cpu> {
+///     layer.forward(x)
+/// }
+///
+/// let layer = Linear::new(&mut Rng::new(0), Cpu)?;
+/// let x = Tensor::ones((Dyn(5), Dyn(3), Const::<4>), Cpu)?;
+/// assert_eq!(project(&layer, &x).sizes(), [5, 3, 2]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "wrong shape: expected the last axis to be `{C}`, found `{Self}`",
     label = "this needs a shape that ends in `{C}`",

@@ -115,6 +115,16 @@ mod decoys {
 ///
 /// A literal is a [`Const`], `{ N }` is a `Const` of a constant expression, and anything else is
 /// an [`Axis`] type. `shape![]` is the shape of a scalar.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// const WIDTH: usize = 4;
+///
+/// let shape: shape![Dyn, 3, { 2 * WIDTH }] = (Dyn(5), Const, Const);
+/// assert_eq!(Tensor::<_, f32, _>::ones(shape, Cpu)?.sizes(), [5, 3, 8]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[macro_export]
 macro_rules! shape {
     (@done [$($axes:tt)*]) => { ($($axes)*) };

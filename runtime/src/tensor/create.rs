@@ -12,6 +12,7 @@ use crate::rng::uniform_on;
 use crate::shape::{Const, Dim, Shape};
 use crate::{Device, Element, ErrorKind, Float, Index, Integer, Number, Result, Rng, Tensor};
 
+/// Constructors. Each fails if the values do not fill the shape, or memory runs out.
 impl<S: Shape, E: Element, D: Device> Tensor<S, E, D> {
     /// A tensor of a number or of nested arrays, such as `[[1.0, 2.0], [3.0, 4.0]]`.
     #[track_caller]
@@ -58,8 +59,12 @@ impl<S: Shape, E: Element, D: Device> Tensor<S, E, D> {
     }
 }
 
+/// Random floats.
 impl<S: Shape, E: Float, D: Device> Tensor<S, E, D> {
     /// Random values, uniform on `range`.
+    ///
+    /// # Errors
+    /// If the range is empty or not finite, or memory runs out.
     #[track_caller]
     pub fn uniform(
         shape: S,
@@ -84,8 +89,12 @@ impl<S: Shape, E: Float, D: Device> Tensor<S, E, D> {
     }
 }
 
+/// Indices from the host.
 impl<S: Shape, N: Dim, D: Device> Tensor<S, Index<N>, D> {
     /// A tensor of indices in row-major order, each checked to be in `0..bound`.
+    ///
+    /// # Errors
+    /// At the first value outside `0..bound`, or if the values do not fill `shape`.
     #[track_caller]
     pub fn from_indices<I: Integer>(values: &[I], shape: S, bound: N, device: D) -> Result<Self> {
         let on = Executor::new(device.raw(), Blame::caller("Tensor::from_indices"));

@@ -8,6 +8,8 @@ use crate::raw::RawTensor;
 use crate::shape::Shape;
 use crate::{Device, Dtype, ErrorKind, Result, SameShape, Tensor};
 
+/// Reads and transfers. They wait for a GPU, and report any fault in what was queued on it. No
+/// gradient passes through them, so they fail on a tensor that needs one: [`detach`](Self::detach) it.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The elements in row-major order.
     #[track_caller]

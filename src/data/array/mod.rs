@@ -14,14 +14,17 @@ use crate::{Device, Element, ErrorKind, Result, Tensor, shape::Shape};
 
 /// The contents of a file in NumPy's `.npy` format or in MNIST's IDX, gzipped or not.
 ///
-/// ```no_run
+/// ```
 /// use tapeless::data::Array;
 /// use tapeless::prelude::*;
 ///
-/// let images = Array::read("train-images-idx3-ubyte.gz")?;
-/// let shape = (Dyn(images.sizes()[0]), Const::<28>, Const::<28>);
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("images.idx");
+/// # std::fs::write(&path, [0, 0, 8, 2, 0, 0, 0, 1, 0, 0, 0, 2, 7, 255]).unwrap();
+/// let images = Array::read(&path)?; // of bytes
+/// let shape = (Dyn(images.sizes()[0]), Const::<2>);
 /// let images: Tensor<_, f32, _> = images.to_tensor(shape, Cpu)?;
-/// let labels: Vec<i64> = Array::read("labels.npy")?.to_vec()?;
+/// assert_eq!(images.to_vec()?, [7.0, 255.0]);
 /// # Ok::<(), tapeless::Error>(())
 /// ```
 #[derive(Clone)]
@@ -41,6 +44,9 @@ struct Header {
 
 impl Array {
     /// Reads a file whose elements take at most 2 GiB. Its contents say what format it has.
+    ///
+    /// # Errors
+    /// If the file is unreadable, damaged, too large or in another format.
     #[track_caller]
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::read_within(path, 1 << 31)

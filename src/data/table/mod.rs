@@ -26,13 +26,16 @@ use crate::{ErrorKind, Result};
 /// could mean two things, the error names the cell and the one of the [`TableOptions`] that decides.
 /// Columns count from 0 in code. Messages count them from 1, and rows as the file's lines.
 ///
-/// ```no_run
+/// ```
 /// use tapeless::data::Table;
 ///
-/// let table = Table::read("iris.csv")?;
-/// let widths = table.numbers(table.column("petal width")?)?;
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("iris.csv");
+/// std::fs::write(&path, "width;species\n0,2;setosa\n1,4;versicolor\n").unwrap();
+/// let table = Table::read(&path)?;
+/// assert_eq!(table.numbers(table.column("width")?)?, [0.2, 1.4]);
 /// let species = table.classes(table.column_count() - 1)?;
-/// println!("a {} is {} wide", species.names[species.labels[0]], widths[0]);
+/// assert_eq!(species.names[species.labels[1]], "versicolor");
 /// # Ok::<(), tapeless::Error>(())
 /// ```
 #[derive(Clone)]
@@ -98,13 +101,16 @@ impl Default for TableOptions {
 }
 
 impl Table {
-    /// Reads a file with the default options.
+    /// As [`read_with`](Self::read_with), with the default options.
     #[track_caller]
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::read_with(path, TableOptions::default())
     }
 
     /// Reads a file.
+    ///
+    /// # Errors
+    /// If the file is unreadable, too large, not a table, or could be read in two ways.
     #[track_caller]
     pub fn read_with(path: impl AsRef<Path>, options: TableOptions) -> Result<Self> {
         match Self::parse(path.as_ref(), options) {

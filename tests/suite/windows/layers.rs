@@ -129,22 +129,19 @@ fn sizes_that_disagree_are_spelled_out() {
 
 #[test]
 fn a_convolution_lists_its_graphs_as_a_derived_layer_does() {
-    let steps = |graph: tapeless::Graph| -> Vec<String> {
-        let text = graph.to_string();
-        let without_line = |step: &str| step.rsplit(" | ").next().unwrap().to_owned();
-        text.lines().map(without_line).collect()
-    };
-    let linear = steps(Linear::<1, 1, f32, Cpu>::FORWARD_GRAPH);
-    let with_op = |op: &str, rest: &str| -> Vec<String> {
-        let renamed = |step: &String| step.replace("linear", op).replace("())", rest);
-        linear.iter().map(renamed).collect()
-    };
-    assert_eq!(
-        steps(Conv2d::<1, 1, Same<3>, f32, Cpu>::FORWARD_GRAPH),
-        with_op("conv2d", "(), window, groups)")
-    );
-    assert_eq!(
-        steps(ConvTranspose2d::<1, 1, Same<3>, f32, Cpu>::FORWARD_GRAPH),
-        with_op("conv_transpose2d", "(), window, groups, target)")
-    );
+    let plain = Conv2d::<1, 1, Same<3>, f32, Cpu>::FORWARD_GRAPH;
+    let transposed = ConvTranspose2d::<1, 1, Same<3>, f32, Cpu>::FORWARD_GRAPH;
+    for (graph, op, more) in [
+        (plain, "conv2d", ""),
+        (transposed, "conv_transpose2d", ", target"),
+    ] {
+        let (text, dot) = (graph.to_string(), graph.to_graphviz());
+        let steps: Vec<_> = text.lines().flat_map(|it| it.split(" | ").nth(1)).collect();
+        let call = format!("x.{op}(self.weight, self.bias, window, groups{more})");
+        let pullback = format!("∂x, ∂self.weight, ∂self.bias += pullback of {call} at ∂result");
+        assert_eq!(steps, [format!("result = {call}"), pullback]);
+        for edge in ["\"self.bias\" -> forward0;", "backward0 -> \"∂self.bias\";"] {
+            assert!(dot.contains(edge), "{dot}");
+        }
+    }
 }

@@ -31,6 +31,21 @@ thread_local! {
 ///
 /// It can be switched at any time, from a gradient hook too. Every result is copied to the host to
 /// be searched, so it is slow.
+///
+/// ```
+/// use tapeless::prelude::*;
+/// use tapeless::{ErrorKind, detect_anomalies};
+///
+/// #[differentiable(wrt(x))]
+/// fn loss(x: &Tensor<shape![], f32, Cpu>) -> Tensor<shape![], f32, Cpu> {
+///     x.log() * 2.0
+/// }
+///
+/// detect_anomalies(true);
+/// let error = loss::value_and_grad(&Tensor::new(-1.0, Cpu)?).unwrap_err();
+/// assert_eq!((error.kind(), error.op()), (ErrorKind::Anomaly, "log"));
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 pub fn detect_anomalies(on: bool) -> bool {
     DETECTING.replace(on)
 }

@@ -39,6 +39,14 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// These values as indices, if each is a whole number in `0..bound`.
     ///
     /// Indices whose own bound is no larger need no check, so this also renames their axis.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let ids = Tensor::new([2_i64, 0], Cpu)?;
+    /// assert_eq!(ids.to_indices(Dyn(3))?.to_vec()?, [2, 0]);
+    /// assert!(ids.to_indices(Dyn(2)).is_err());
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn to_indices<N: Dim>(&self, bound: N) -> Result<Tensor<S, Index<N>, D>> {
         let blame = Blame::caller("to_indices").in_current_pass();
@@ -58,6 +66,13 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// Which of `bins` equal parts of `low..=high` holds each value, if all are in that range. Each
     /// part includes its lower end, and the last includes `high` too. So that `0.1f32` is within
     /// `0.0..=0.1`, the range also takes its ends as this dtype rounds them.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([0.0_f32, 0.3, 1.0], Cpu)?;
+    /// assert_eq!(x.to_bins(0.0, 1.0, Const::<4>)?.to_vec()?, [0, 1, 3]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn to_bins<N: Dim>(&self, low: f64, high: f64, bins: N) -> Result<Tensor<S, Index<N>, D>>
     where
@@ -155,6 +170,13 @@ pub(super) fn uploaded(
 
 impl<S: Shape, N: Dim, D: Device> Tensor<S, Index<N>, D> {
     /// A new last axis, with 1 at each index and 0 elsewhere.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let labels = Tensor::from_indices(&[2, 0], (Const::<2>,), Const::<3>, Cpu)?;
+    /// assert_eq!(labels.one_hot::<u8>().to_vec()?, [0, 0, 1, 1, 0, 0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn one_hot<E: Element>(&self) -> Tensor<S::Inserted<N>, E, D>
     where

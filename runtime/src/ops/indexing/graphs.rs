@@ -7,6 +7,19 @@ use crate::shape::Dim;
 use crate::{Device, ErrorKind, Index, Integer, Result, Tensor};
 
 /// Several graphs as one, with the nodes of each numbered after those of the one before.
+///
+/// ```
+/// use tapeless::prelude::*;
+/// use tapeless::data::GraphBatch;
+///
+/// dim!(Graphs, Nodes, Edges);
+///
+/// let graphs = [(2, vec![[0, 1]]), (3, vec![[0, 2], [2, 1]])];
+/// let batch = GraphBatch::<Graphs, Nodes, Edges, _>::new(graphs, Cpu)?;
+/// assert_eq!(batch.targets.to_vec()?, [1, 4, 3]);
+/// assert_eq!(batch.graphs.to_vec()?, [0, 0, 1, 1, 1]);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct GraphBatch<Graphs: Dim, Nodes: Dim, Edges: Dim, D: Device> {
     /// The node that each edge leaves.

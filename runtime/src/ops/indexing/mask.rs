@@ -17,6 +17,7 @@ use crate::{
     AsTensor, Device, Dtype, ErrorKind, Float, Index, Number, Result, Tensor, TensorLike, TensorOf,
 };
 
+/// Selection by a mask.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The positions at which this vector is not zero or `false`, in order. The host waits to learn
     /// how many there are.
@@ -38,6 +39,14 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     }
 
     /// This tensor with `value` wherever `mask` is true. The mask broadcasts to it.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// let columns = Tensor::new([true, false, true], Cpu)?;
+    /// assert_eq!(x.masked_fill(&columns, 0.0).to_vec()?, [0.0, 2.0, 0.0, 0.0, 5.0, 0.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn masked_fill<Mask: TensorOf<bool, D>>(&self, mask: Mask, value: impl Number) -> Self
     where

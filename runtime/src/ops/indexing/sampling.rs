@@ -21,6 +21,7 @@ formula!(
     WithGumbelNoise(logit, uniform;) -> 1 in f64 { [logit - (-uniform.log()).log()] }
 );
 
+/// Random choices. No gradient flows through them.
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// `true` with each of these probabilities. One above 1 always gives `true`, and one below 0 or
     /// NaN never does.
@@ -34,6 +35,13 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 
     /// A position along the axis at `AT`, drawn with the probabilities that the softmax of these
     /// logits gives. A logit of `-inf` is drawn only if all are, and the first NaN always is.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let logits = Tensor::new([[0.0, f32::NEG_INFINITY], [f32::NEG_INFINITY, 0.0]], Cpu)?;
+    /// assert_eq!(logits.categorical::<-1>(&mut Rng::new(0)).to_vec()?, [0, 1]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn categorical<const AT: isize>(
         &self,

@@ -30,6 +30,16 @@ impl<N: Dim> IsIndex for Index<N> {
 
 macro_rules! writes {
     ($($(#[$doc:meta])* $name:ident $twin:ident $merge:ident $backward:ident;)*) => {
+        /// Writes at indices.
+        ///
+        /// ```
+        /// # use tapeless::prelude::*;
+        /// let totals = Tensor::new([0.0_f32, 0.0, 5.0], Cpu)?;
+        /// let places = Tensor::from_indices(&[2, 0, 2], (Const::<3>,), Const::<3>, Cpu)?;
+        /// let terms = Tensor::new([1.0, 2.0, 3.0], Cpu)?;
+        /// assert_eq!(totals.index_add::<0, _, _>(&places, &terms).to_vec()?, [2.0, 0.0, 9.0]);
+        /// # Ok::<(), tapeless::Error>(())
+        /// ```
         impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {$(
             $(#[$doc])*
             #[track_caller]
@@ -99,6 +109,14 @@ macro_rules! segment_reductions {
 
 segment_reductions! {
     /// The sum of each segment's rows.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let rows = Tensor::new([1.0_f32, 2.0, 4.0], Cpu)?;
+    /// let ids = Tensor::from_indices(&[2, 0, 2], (Const::<3>,), Dyn(4), Cpu)?;
+    /// assert_eq!(rows.segment_sum(&ids).to_vec()?, [2.0, 0.0, 5.0, 0.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     segment_sum __1_segment_sum Sum segment_backward;
     /// The mean of each segment's rows.
     segment_mean __1_segment_mean Mean mean_backward;

@@ -17,6 +17,14 @@ use crate::{AsTensor, Device, Dtype, ErrorKind, Result, Tensor};
 impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// The slices along the axis at `AT` that a vector of indices names, as in
     /// `nodes.index_select::<0, _>(&sources)`.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// let columns = Tensor::from_indices(&[2, 0], (Dyn(2),), Const::<3>, Cpu)?;
+    /// assert_eq!(x.index_select::<1, _>(&columns).to_vec()?, [3.0, 1.0, 6.0, 4.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn index_select<const AT: isize, Indices>(
         &self,
@@ -31,6 +39,14 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
 
     /// For each index, the element that it names along the axis at `AT`. On the other axes,
     /// `indices` has the shape of this tensor, and each index reads at its own position.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let x = Tensor::new([[1.0_f32, 2.0, 3.0], [4.0, 5.0, 6.0]], Cpu)?;
+    /// let one_for_each_row = Tensor::from_indices(&[2, 0], (Const::<2>, One), Const::<3>, Cpu)?;
+    /// assert_eq!(x.gather::<1, _>(&one_for_each_row).to_vec()?, [3.0, 4.0]);
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn gather<const AT: isize, Indices>(&self, indices: Indices) -> Tensor<Indices::Shape, E, D>
     where

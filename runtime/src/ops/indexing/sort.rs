@@ -38,6 +38,16 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     }
 
     /// The `k` largest along the axis at `AT`, from the largest down, and where each came from.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let (values, places) = Tensor::new([1.0_f32, 9.0, 4.0], Cpu)?.topk::<0, _>(Const::<2>);
+    /// assert_eq!((values.to_vec()?, places.to_vec()?), (vec![9.0, 4.0], vec![1, 2]));
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If the axis has fewer than `k` positions.
     #[track_caller]
     #[allow(clippy::type_complexity)]
     pub fn topk<const AT: isize, K: Dim>(
@@ -54,6 +64,13 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
     /// them. The host waits to learn how many there are.
     ///
     /// Each NaN is distinct. The first of equal elements gets the gradient.
+    ///
+    /// ```
+    /// # use tapeless::prelude::*;
+    /// let (values, places) = Tensor::new([7, 3, 7], Cpu)?.unique();
+    /// assert_eq!((values.to_vec()?, places.to_vec()?), (vec![3, 7], vec![1, 0, 1]));
+    /// # Ok::<(), tapeless::Error>(())
+    /// ```
     #[track_caller]
     pub fn unique(&self) -> WithIndices<(Dyn,), E, S, Dyn, D>
     where

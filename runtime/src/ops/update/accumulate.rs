@@ -13,6 +13,26 @@ use crate::{ErrorKind, Gradients, Result};
 ///
 /// Each comes with the number of examples or tokens that its loss is the mean of, so a short
 /// micro-batch counts for less. The sums of half types are kept in `f32`.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// type Gain = Param<shape![], f32, Cpu>;
+///
+/// #[differentiable(wrt(gain))]
+/// fn loss(gain: &Gain, x: &Tensor<shape![Dyn], f32, Cpu>) -> Tensor<shape![], f32, Cpu> {
+///     (x * gain).mean()
+/// }
+///
+/// let (gain, mut accumulator) = (Param::new(Tensor::new(1.0, Cpu)?), Accumulator::new());
+/// for x in [&[1.0, 2.0, 3.0][..], &[6.0]] {
+///     let batch = Tensor::from_slice(x, (Dyn(x.len()),), Cpu)?;
+///     accumulator.add(loss::value_and_grad(&gain, &batch)?.1, x.len())?;
+/// }
+/// let mean = accumulator.take_mean()?.get(&gain)?.unwrap();
+/// assert!((mean.item()? - 3.0).abs() < 1e-6);
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 pub struct Accumulator<M: ?Sized> {
     /// The sum of each micro-batch's gradients times its weight. Its factor is on the host.
     sum: Option<Gradients<M>>,

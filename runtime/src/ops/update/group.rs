@@ -12,6 +12,15 @@ use crate::{ErrorKind, Module, Result};
 ///
 /// A group changes only the settings that it is given. Where groups overlap, the last one with a
 /// setting decides it.
+///
+/// ```
+/// use tapeless::prelude::*;
+///
+/// let model = Linear::<4, 2, f32, Cpu>::new(&mut Rng::new(0), Cpu)?;
+/// let vectors = ParamGroup::matching(&model, |_name, sizes| sizes.len() < 2);
+/// let optimizer = AdamW::new(1e-3).weight_decay(0.1).group(vectors.weight_decay(0.0));
+/// # Ok::<(), tapeless::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct ParamGroup {
     members: BTreeSet<ParamId>,
