@@ -10,6 +10,7 @@ use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::{Scratch, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
+use crate::cpu::slices::NARROW;
 use crate::cpu::source::Source;
 use crate::indexing::{Combine, Merge, Picks};
 
@@ -199,14 +200,15 @@ impl<T: Compute> Slab<'_, T> {
 
     /// All routes, by the row that they go to and then by pick.
     fn sorted_routes(&self) -> Scratch<Route> {
-        let mut room = Scratch::new(SIFTED);
-        let mut starts = Scratch::<u32>::new(self.targets.len());
-        starts.fill(0);
-        for picks in tiles(0..self.indices.len(), SIFTED) {
-            for &[.., to] in self.routes(picks, &mut room) {
-                starts[to as usize] += 1;
-            }
+        let (mut room, owned) = (Scratch::new(SIFTED), self.targets.len());
+        // Picks of other threads' rows are counted past the end, in turns so that none waits.
+        let mut counts = Scratch::<u32>::new(owned + NARROW);
+        counts.fill(0);
+        for (pick, &index) in self.indices.iter().enumerate() {
+            let to = (index as usize).wrapping_sub(self.targets.start);
+            counts[select_unpredictable(to < owned, to, owned + pick % NARROW)] += 1;
         }
+        let starts = &mut counts[..owned];
         let total = (starts.iter_mut()).fold(0, |start, count| start + mem::replace(count, start));
         let mut sorted = Scratch::new(total as usize);
         for picks in tiles(0..self.indices.len(), SIFTED) {
