@@ -40,14 +40,16 @@ pub(super) struct Fingerprint {
     /// The sum of each result, in the order of their slots.
     sums: Vec<(Slot, RawTensor)>,
     uses: u64,
-    /// Anomaly mode keeps ops from leaving work to the next, which changes what that one uses.
-    in_anomaly_mode: bool,
+    /// Anomaly mode keeps ops from leaving work to the next, which changes what that one uses. So
+    /// uses are compared only if it has not been switched since this run started.
+    switches: u64,
 }
 
 /// The state of a [`Witness`] when a first run started.
 pub(super) struct Start {
     computed: usize,
     uses: u64,
+    switches: u64,
 }
 
 impl Witness {
@@ -60,7 +62,7 @@ impl Witness {
 
     /// Whether a second run has used other values, or at other lines, than the first.
     pub(super) fn used_others(&self, first: &Fingerprint) -> bool {
-        first.in_anomaly_mode == anomaly::is_on() && first.uses != self.uses
+        first.switches == anomaly::switches() && first.uses != self.uses
     }
 
     pub(super) fn note(&mut self, slot: Slot, value: &RawTensor) {
@@ -78,10 +80,12 @@ impl Witness {
         Start {
             computed: self.computed.len(),
             uses: self.uses,
+            switches: anomaly::switches(),
         }
     }
 
-    /// Ends a first run, once what it saved is freed. The values still alive are its results.
+    /// Ends a first run, once what it saved is freed. The values still alive are its results,
+    /// and those whose memory a result views.
     pub(super) fn finish(&mut self, start: Start, blame: Blame) -> Result<Fingerprint> {
         self.depth -= 1;
         let computed = self.computed.split_off(start.computed).into_iter();
@@ -94,7 +98,7 @@ impl Witness {
         Ok(Fingerprint {
             sums,
             uses: self.uses.wrapping_sub(start.uses),
-            in_anomaly_mode: anomaly::is_on(),
+            switches: start.switches,
         })
     }
 

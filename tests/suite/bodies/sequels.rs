@@ -207,7 +207,7 @@ fn a_users_method_of_the_same_name_sees_the_real_value() -> Outcome {
 }
 
 #[test]
-fn anomaly_mode_may_start_before_a_recomputation() -> Outcome {
+fn anomaly_mode_may_start_before_a_recomputation_or_in_its_first_run() -> Outcome {
     #[differentiable(recompute)]
     fn pooled(x: &Images<Cpu>) -> Tensor<(), f32, Cpu> {
         x.relu().max_pool2d(Tiles::<2>).sum()
@@ -220,11 +220,21 @@ fn anomaly_mode_may_start_before_a_recomputation() -> Outcome {
         })
     }
 
+    #[differentiable(wrt(x), recompute)]
+    fn midway(x: &Images<Cpu>) -> Tensor<(), f32, Cpu> {
+        let pooled = x.relu().max_pool2d(Tiles::<2>);
+        tapeless::detect_anomalies(true);
+        pooled.sum()
+    }
+
     crate::support::alone(|| {
         let shape = (Dyn(1), Const, Dyn(2), Dyn(2));
         let x = Images::from_slice(&[1.0, 4.0, 2.0, 3.0, -1.0, -2.0, -3.0, -4.0], shape, Cpu)?;
-        let (_, gradient) = watched::value_and_grad(&x)?;
-        assert_eq!(values(&gradient), [0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+        for value_and_grad in [watched::value_and_grad, midway::value_and_grad] {
+            let (_, gradient) = value_and_grad(&x)?;
+            assert_eq!(values(&gradient), [0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+            assert!(tapeless::detect_anomalies(false));
+        }
         Ok(())
     })
 }

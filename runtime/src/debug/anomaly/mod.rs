@@ -19,7 +19,7 @@ use crate::{ErrorKind, Result};
 
 thread_local! {
     // Both passes run on the thread that asked for them.
-    static DETECTING: Cell<bool> = const { Cell::new(false) };
+    static SWITCHES: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Switches anomaly mode on or off for this thread, and returns whether it was on.
@@ -47,12 +47,20 @@ thread_local! {
 /// # Ok::<(), tapeless::Error>(())
 /// ```
 pub fn detect_anomalies(on: bool) -> bool {
-    DETECTING.replace(on)
+    let was_on = is_on();
+    SWITCHES.set(switches() + u64::from(on != was_on));
+    was_on
 }
 
 #[inline]
 pub(crate) fn is_on() -> bool {
-    DETECTING.get()
+    switches() % 2 == 1
+}
+
+/// How often this thread has changed the mode, which starts off.
+#[inline]
+pub(crate) fn switches() -> u64 {
+    SWITCHES.get()
 }
 
 /// Checks a tensor that an op has made from `sources`. Both have names, for the message.
