@@ -60,8 +60,8 @@ impl<B: Dim, H: Dim, W: Dim, E: Float, D: Device> fmt::Debug for KvCache<B, H, W
     }
 }
 
-/// Adds `keys` and `values` to `cache`, and gives all the keys and values that it then holds. If
-/// that fails, the cache is as it was.
+/// Adds `keys` and `values`, which have the same sizes, to `cache`, and gives all the keys and values
+/// that it then holds. If that fails, the cache is as it was.
 ///
 /// Any kind of attention can follow, such as one with a mask, or over
 /// [repeated heads](Tensor::repeat_heads). Within one differentiated call, gradients flow back
@@ -73,6 +73,8 @@ pub fn extend_cache<B: Dim, H: Dim, T: Dim, W: Dim, E: Float, D: Device>(
     values: &Steps<B, H, T, W, E, D>,
     cache: &mut KvCache<B, H, W, E, D>,
 ) -> Pair<B, H, W, E, D> {
+    // No axis stretches, so this only compares the sizes. Nothing else here has the two meet.
+    let values = values.broadcast_to(keys.shape());
     let (keys, values): Pair<B, H, W, E, D> = match &cache.seen {
         Some((old_keys, old_values)) => (
             old_keys.concat::<2, Dyn, _>(keys),

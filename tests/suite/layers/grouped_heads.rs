@@ -122,3 +122,22 @@ fn a_step_that_fails_leaves_the_cache_as_it_was() -> Outcome {
     assert_eq!(cache.len(), 1);
     Ok(())
 }
+
+#[test]
+fn a_cache_refuses_keys_and_values_of_different_sizes() -> Outcome {
+    type Steps = Block<f64, Cpu>;
+    type Cache = KvCache<Dyn, Dyn, Dyn, f64, Cpu>;
+
+    #[differentiable(wrt(keys))]
+    fn step(keys: &Steps, values: &Steps, cache: &mut Cache) -> Steps {
+        extend_cache(keys, values, cache).0
+    }
+
+    let (keys, mut cache) = (Tensor::ones(axes([2; 4]), Cpu)?, Cache::new());
+    for sizes in [[1, 2, 2, 2], [2, 1, 2, 2], [2, 2, 3, 2], [2, 2, 2, 1]] {
+        let outcome = step::vjp(&keys, &Tensor::ones(axes(sizes), Cpu)?, &mut cache, &keys);
+        assert_fails(outcome, SizeMismatch, &format!("{sizes:?} to [2, 2, 2, 2]"));
+        assert!(cache.is_empty());
+    }
+    Ok(())
+}
