@@ -6,7 +6,7 @@ use super::join::{Seam, join, pad};
 use crate::autodiff::{Builtin, Call, Value};
 use crate::expansion::{Verdict, or_panic};
 use crate::shape::{Dim, HasAxis, HasGap, Message, RestOfBoth, Shape, Told, fixed_size};
-use crate::{AsTensor, Device, Dtype, Element, Result, Tensor, TensorOf};
+use crate::{AsTensor, Device, Dtype, Element, Number, Result, Tensor, TensorOf};
 
 /// `S` with `Total` at `AT`.
 type Along<S, const AT: isize, Total> = <S as HasAxis<AT>>::Replaced<Total>;
@@ -52,7 +52,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         &self,
         before: usize,
         after: usize,
-        value: f64,
+        value: impl Number,
     ) -> Tensor<Along<S, AT, Total>, E, D>
     where
         S: HasAxis<AT>,
@@ -88,7 +88,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
         call: Call<'_, Builtin>,
         before: usize,
         after: usize,
-        value: f64,
+        value: impl Number,
     ) -> Result<Tensor<Along<S, AT, Told<Total>>, E, D>>
     where
         S: HasAxis<AT>,
@@ -98,7 +98,7 @@ impl<S: Shape, E: Dtype, D: Device> Tensor<S, E, D> {
             &self.value,
             Seam::along::<S, Total>(AT),
             [before, after],
-            value,
+            value.to_f64(),
         )
         .map(Tensor::from_value)
     }
