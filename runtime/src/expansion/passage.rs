@@ -105,7 +105,7 @@ rules! {
     DifferentiableCall {
         message = "this calls a function that is not `#[differentiable]`, so a gradient could be lost",
         label = "not differentiable",
-        note = "put `#[differentiable]` on the function, or on its impl block and its trait",
+        note = "put `#[differentiable]` on the function, or on its impl block and its trait; a constructor needs it on the function",
         note = "if no gradient should flow through it, wrap the call in `no_grad!(..)`"
     }
     DifferentiableCallee {
