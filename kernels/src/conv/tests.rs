@@ -130,3 +130,22 @@ fn the_direct_method_equals_unfolding() {
         "the direct method ran only {compared} times"
     );
 }
+
+/// One channel lies past the last whole vector, and is computed on its own. Chance gives neither
+/// case: more terms than are summed at a time, and a weight's gradient whose taps lie close together.
+#[test]
+fn a_lone_channel_is_summed_in_several_steps() {
+    let window = Sweep {
+        kernel: 3,
+        ..Sweep::UNIT
+    };
+    for (batch, size) in [(2, 20), (800, 4)] {
+        let geometry = Geometry {
+            images: Sizes::new(&[batch, 49, size, size]),
+            results: Sizes::new(&[batch, 49, size - 2, size - 2]),
+            sweeps: [Sweep::UNIT, window, window],
+            groups: 1,
+        };
+        assert_eq!(compare::<f32>(geometry) + compare::<f64>(geometry), 6);
+    }
+}
