@@ -7,6 +7,7 @@ use tapeless_kernels::{DType, Input, Layout, Output, Sizes};
 use crate::autodiff::Pending;
 use crate::device::RawDevice;
 use crate::memory::Storage;
+use crate::ops::indexing::EdgeOrder;
 
 /// A view of shared memory. Cloning it copies one pointer.
 #[derive(Clone)]
@@ -18,6 +19,10 @@ pub(crate) struct WeakTensor(Weak<View>);
 impl WeakTensor {
     pub(crate) fn upgrade(&self) -> Option<RawTensor> {
         self.0.upgrade().map(RawTensor)
+    }
+
+    pub(crate) fn is(&self, tensor: &RawTensor) -> bool {
+        self.0.as_ptr() == Arc::as_ptr(&tensor.0)
     }
 }
 
@@ -37,6 +42,7 @@ struct View {
     /// For indices: a size that every value is below.
     bound: Option<usize>,
     pending: Option<Pending>,
+    edge_order: EdgeOrder,
 }
 
 impl View {
@@ -117,6 +123,7 @@ impl RawTensor {
             offset: self.0.offset + skipped,
             layout,
             pending: None,
+            edge_order: EdgeOrder::default(),
             ..*self.0
         }))
     }
@@ -127,6 +134,7 @@ impl RawTensor {
             memory: self.lent(),
             layout,
             pending: None,
+            edge_order: EdgeOrder::default(),
             ..*self.0
         }))
     }
@@ -136,12 +144,17 @@ impl RawTensor {
         Self(Arc::new(View {
             memory: self.lent(),
             pending: Some(work),
+            edge_order: EdgeOrder::default(),
             ..*self.0
         }))
     }
 
     pub(crate) fn pending(&self) -> Option<&Pending> {
         self.0.pending.as_ref()
+    }
+
+    pub(crate) fn edge_order(&self) -> &EdgeOrder {
+        &self.0.edge_order
     }
 
     /// This tensor as a kernel reads it.
@@ -194,6 +207,7 @@ impl Unwritten {
             dtype: self.dtype,
             bound,
             pending: None,
+            edge_order: EdgeOrder::default(),
         }))
     }
 }

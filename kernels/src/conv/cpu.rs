@@ -10,7 +10,7 @@ use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::{Scratch, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
-use crate::cpu::source::Source;
+use crate::cpu::source::{Source, whole};
 use crate::cpu::threads;
 use crate::matmul::MatMul;
 use crate::{Input, Kernel, Layout, Output, Sizes};
@@ -181,24 +181,6 @@ fn one_matrix(matrices: &Layout) -> Layout {
         sizes: matrices.sizes.removed(0),
         strides: matrices.strides.removed(0),
     }
-}
-
-/// All of `input` in row-major order: in place, or else in `copy`.
-pub(super) fn whole<'a, T: Compute>(
-    isa: Isa,
-    input: Input<'a>,
-    copy: &'a mut Option<Scratch<T>>,
-) -> &'a [T] {
-    let count = input.layout.sizes.count();
-    if count == 0 {
-        return &[];
-    }
-    let source = Source::new(input);
-    source.in_place(0..count).unwrap_or_else(|| {
-        let copy = copy.insert(Scratch::new(count));
-        source.copy_to(isa, 0, Sink::of(copy));
-        copy
-    })
 }
 
 fn multiply<T: Compute>(left: (&[T], Layout), right: (&[T], Layout), product: &mut [T]) {

@@ -3,13 +3,13 @@
 
 use std::ops::Range;
 
-use super::cpu::{add, scaled, whole};
+use super::cpu::{add, scaled};
 use super::padded::Padded;
 use super::{Convolve, Direction, Geometry, WeightGradient};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::{Scratch, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
-use crate::cpu::source::Source;
+use crate::cpu::source::{Source, whole};
 use crate::cpu::threads;
 use crate::matmul::cpu::tabled::{HasRoutines, Routines, Tabled};
 

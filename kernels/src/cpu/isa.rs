@@ -72,6 +72,18 @@ impl Isa {
         self.0
     }
 
+    /// The size of a vector register.
+    #[inline(always)]
+    pub(crate) fn vector_bytes(self) -> usize {
+        match self.0 {
+            Level::Baseline => 16,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => 32,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => 64,
+        }
+    }
+
     /// Whether a multiply-add is one instruction. Where it is not, `mul_add` is a slow call.
     #[inline(always)]
     pub(crate) fn has_fma(self) -> bool {

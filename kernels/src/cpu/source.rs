@@ -98,3 +98,21 @@ impl<'a> Source<'a> {
         });
     }
 }
+
+/// All of `input` in row-major order: in place, or else in `copy`.
+pub(crate) fn whole<'a, T: Stored>(
+    isa: Isa,
+    input: Input<'a>,
+    copy: &'a mut Option<Scratch<T>>,
+) -> &'a [T] {
+    let count = input.layout.sizes.count();
+    if count == 0 {
+        return &[];
+    }
+    let source = Source::new(input);
+    source.in_place(0..count).unwrap_or_else(|| {
+        let copy = copy.insert(Scratch::new(count));
+        source.copy_to(isa, 0, Sink::of(copy));
+        copy
+    })
+}

@@ -5,6 +5,9 @@
 
 mod cpu;
 mod cuda;
+mod edges;
+
+pub use edges::{MergeAlongEdges, SortEdges};
 
 use crate::cpu::isa::Isa;
 use crate::cuda::{Failed, Gpu};
@@ -100,7 +103,8 @@ pub struct Combine<'a> {
     pub merge: Merge,
     /// Any float dtype.
     pub values: Input<'a>,
-    /// If present, `values` is a table, and what is merged is taken from it on the way.
+    /// If present, `values` is a table, and what is merged is taken from it on the way. Only for a
+    /// GPU: the CPU has [`MergeAlongEdges`].
     pub taken: Option<Taken<'a>>,
     /// What the output holds before any value arrives. Zero if absent.
     pub base: Option<Input<'a>>,

@@ -1,7 +1,7 @@
 //! An op that leaves its work to its only use gives the same bits as one that does not.
 
 use tapeless::prelude::*;
-use tapeless::{ErrorKind, Result};
+use tapeless::{ErrorKind, Profile, Result};
 
 use crate::support::{Outcome, on_each_device, values};
 
@@ -96,7 +96,49 @@ fn rows_taken_into_segments<D: Device>(device: D) -> Outcome {
 
 #[test]
 fn many_rows_taken_into_segments_by_several_threads() -> Outcome {
-    segments_of::<f32, _>([900, 37, 5000, 700], Cpu)
+    segments_of::<f32, _>([900, 37, 5000, 700], Cpu)?;
+    segments_of::<f64, _>([900, 83, 5000, 700], Cpu)?;
+    segments_of::<f16, _>([900, 83, 5000, 700], Cpu)
+}
+
+#[test]
+fn the_last_row_of_a_long_segment_can_win() -> Outcome {
+    for count in [256, 257] {
+        let ascending: Vec<_> = (0..count).map(|row| row as f32).collect();
+        let x = Matrix::from_slice(&ascending, (Dyn(count), Dyn(1)), Cpu)?;
+        let from = Ids::from_indices(&Vec::from_iter(0..count), (Dyn(count),), Dyn(count), Cpu)?;
+        let to = Ids::from_indices(&vec![0; count], (Dyn(count),), Dyn(1), Cpu)?;
+        let (_, gradient) = messages::value_and_grad(&x, &from, &to)?;
+        assert_eq!(
+            values(&gradient),
+            [vec![0.0; count - 1], vec![1.0]].concat()
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn edges_are_sorted_again_only_when_they_change() -> Outcome {
+    crate::support::alone(|| {
+        let x = Matrix::from_slice(&[1.0, 2.0, 4.0], (Dyn(3), Dyn(1)), Cpu)?;
+        let ends = |nodes: [usize; 2]| Ids::from_indices(&nodes, (Dyn(2),), Dyn(3), Cpu);
+        let step = |from: &Ids<Cpu>, to: &Ids<Cpu>| -> Result<_> {
+            let (outcome, profile) = Profile::record(|| messages::value_and_grad(&x, from, to));
+            let kernels: usize = profile.rows().iter().map(|row| row.kernels).sum();
+            outcome.map(|(total, gradient)| ((values(&total)[0], values(&gradient)), kernels))
+        };
+        let held = Cpu.memory().live_bytes;
+        let (from, to) = (ends([0, 1])?, ends([2, 2])?);
+        let (first, kernels) = step(&from, &to)?;
+        assert_eq!(first, (2.0, vec![0.0, 1.0, 0.0]));
+        assert_eq!(step(&from, &to)?, (first, kernels - 2));
+        assert_eq!(step(&ends([2, 1])?, &to)?.0, (4.0, vec![0.0, 0.0, 1.0]));
+        assert_eq!(step(&from, &ends([0, 1])?)?.0, (3.0, vec![1.0, 1.0, 0.0]));
+        assert_eq!(step(&from, &from)?.0, (3.0, vec![1.0, 1.0, 0.0]));
+        drop((from, to));
+        assert_eq!(Cpu.memory().live_bytes, held);
+        Ok(())
+    })
 }
 
 fn relu_before_a_max_pool<D: Device>(device: D) -> Outcome {

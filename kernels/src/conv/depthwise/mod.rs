@@ -6,14 +6,14 @@ mod grid;
 mod tests;
 
 use self::grid::{Grid, STEP};
-use super::cpu::{weight_gradient_in, whole};
+use super::cpu::weight_gradient_in;
 use super::{Convolve, Direction, Geometry, WeightGradient};
 use crate::cpu::compute::Compute;
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::Scratch;
 use crate::cpu::sink::{Rows, Sink, share_out};
 use crate::cpu::slices::dot;
-use crate::cpu::source::Source;
+use crate::cpu::source::{Source, whole};
 
 pub(super) struct Plan(Grid);
 

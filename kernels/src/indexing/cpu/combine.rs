@@ -1,7 +1,6 @@
 //! Merges values into the positions that indices name.
 
 use std::hint::{black_box, select_unpredictable};
-use std::mem;
 use std::ops::Range;
 
 use super::{AHEAD, prefetch_row, slabs};
@@ -10,7 +9,6 @@ use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::{Scratch, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
-use crate::cpu::slices::NARROW;
 use crate::cpu::source::Source;
 use crate::indexing::{Combine, Merge, Picks};
 
@@ -49,6 +47,7 @@ fn combine_as<T: Compute>(mut launch: Combine<'_>, isa: Isa) {
         inner,
         ..
     } = at;
+    assert!(launch.taken.is_none());
     let count = launch.value_count();
     assert!(picks <= NOBODY as usize && (merge != Merge::Max || launch.winners.is_some()));
     let source = (picks > 0).then(|| Source::new(input));
@@ -59,10 +58,6 @@ fn combine_as<T: Compute>(mut launch: Combine<'_>, isa: Isa) {
     };
     let (indices, per_element) = (at.indices.host::<u32>(), at.are_per_element());
     let indices = &indices[..at.indices.layout.sizes.count()];
-    let rows = launch.taken.map(|taken| taken.rows.host::<u32>());
-    let kept = launch
-        .taken
-        .and_then(|taken| Some(taken.winners?.host::<u32>()));
     let mut counts = Scratch::<u32>::new(if merge == Merge::Mean { length } else { 0 });
     if merge == Merge::Mean {
         assert!(!per_element);
@@ -102,9 +97,7 @@ fn combine_as<T: Compute>(mut launch: Combine<'_>, isa: Isa) {
                         None => output.fill(T::ZERO),
                     }
                     let slab = Slab {
-                        values: rows.map_or_else(|| &values[picked.clone()], |_| values),
-                        rows,
-                        kept,
+                        values: &values[picked.clone()],
                         indices: if per_element {
                             &indices[picked]
                         } else {
@@ -126,16 +119,12 @@ fn combine_as<T: Compute>(mut launch: Combine<'_>, isa: Isa) {
     );
 }
 
-/// A pick, its row of the values, and the row that it goes to, counted from the first owned one.
-type Route = [u32; 3];
+/// A pick, and the row that it goes to, counted from the first owned one.
+type Route = [u32; 2];
 
 /// The values at one outer position, and the rows of the output that this thread owns.
 struct Slab<'a, T> {
     values: &'a [T],
-    /// The row of `values` for each pick, if not its own.
-    rows: Option<&'a [u32]>,
-    /// For each of `values`, the only pick to which it is not zero.
-    kept: Option<&'a [u32]>,
     indices: &'a [u32],
     targets: Range<usize>,
     inner: usize,
@@ -148,7 +137,7 @@ impl<T: Compute> Slab<'_, T> {
     fn each(&self, fetch: impl Fn(usize), mut visit: impl FnMut(u32, Range<usize>, usize)) {
         let (inner, owned_rows) = (self.inner, self.targets.len());
         let row_of = |index: u32| (index as usize).wrapping_sub(self.targets.start);
-        if self.rows.is_none() && self.indices.len() == self.values.len() {
+        if self.indices.len() == self.values.len() {
             for (pick, indices) in self.indices.chunks_exact(inner).enumerate() {
                 for (column, &index) in indices.iter().enumerate() {
                     let (from, row) = (pick * inner + column, row_of(index));
@@ -159,27 +148,15 @@ impl<T: Compute> Slab<'_, T> {
             }
             return;
         }
-        // Rows that are taken arrive in no order anyway, so the output may as well be in order.
-        let sorted = self.rows.map(|_| self.sorted_routes());
-        let step = if sorted.is_some() {
-            self.indices.len()
-        } else {
-            SIFTED
-        };
         let mut room = Scratch::new(SIFTED);
-        for picks in tiles(0..self.indices.len(), step) {
-            let routes = (sorted.as_deref()).unwrap_or_else(|| self.routes(picks, &mut room));
-            for (position, &[pick, from, to]) in routes.iter().enumerate() {
-                if let Some(&[_, from, to]) = routes.get(position + AHEAD) {
-                    if sorted.is_none() {
-                        fetch(to as usize);
-                    }
-                    prefetch_row(self.values.as_ptr(), from as usize, inner);
-                    if let Some(kept) = self.kept {
-                        prefetch_row(kept.as_ptr(), from as usize, inner);
-                    }
+        for picks in tiles(0..self.indices.len(), SIFTED) {
+            let routes = self.routes(picks, &mut room);
+            for (position, &[pick, to]) in routes.iter().enumerate() {
+                if let Some(&[pick, to]) = routes.get(position + AHEAD) {
+                    fetch(to as usize);
+                    prefetch_row(self.values.as_ptr(), pick as usize, inner);
                 }
-                let from = from as usize * inner;
+                let from = pick as usize * inner;
                 visit(pick, from..from + inner, to as usize * inner);
             }
         }
@@ -191,33 +168,10 @@ impl<T: Compute> Slab<'_, T> {
         let mut count = 0;
         for pick in picks {
             let to = (self.indices[pick] as usize).wrapping_sub(self.targets.start);
-            let from = self.rows.map_or(pick as u32, |rows| rows[pick]);
-            room[count] = [pick as u32, from, to as u32];
+            room[count] = [pick as u32, to as u32];
             count += usize::from(to < self.targets.len());
         }
         &room[..count]
-    }
-
-    /// All routes, by the row that they go to and then by pick.
-    fn sorted_routes(&self) -> Scratch<Route> {
-        let (mut room, owned) = (Scratch::new(SIFTED), self.targets.len());
-        // Picks of other threads' rows are counted past the end, in turns so that none waits.
-        let mut counts = Scratch::<u32>::new(owned + NARROW);
-        counts.fill(0);
-        for (pick, &index) in self.indices.iter().enumerate() {
-            let to = (index as usize).wrapping_sub(self.targets.start);
-            counts[select_unpredictable(to < owned, to, owned + pick % NARROW)] += 1;
-        }
-        let starts = &mut counts[..owned];
-        let total = (starts.iter_mut()).fold(0, |start, count| start + mem::replace(count, start));
-        let mut sorted = Scratch::new(total as usize);
-        for picks in tiles(0..self.indices.len(), SIFTED) {
-            for &route @ [.., to] in self.routes(picks, &mut room) {
-                sorted[starts[to as usize] as usize] = route;
-                starts[to as usize] += 1;
-            }
-        }
-        sorted
     }
 
     fn merge_into(&self, isa: Isa, merge: Merge, output: &mut [T], winners: Option<&mut [u32]>) {
@@ -225,18 +179,8 @@ impl<T: Compute> Slab<'_, T> {
         let fetch = |row| prefetch_row(rows, row, inner);
         isa.run(
             #[inline(always)]
-            |_| match (merge, winners, self.kept) {
-                (_, _, Some(kept)) => self.each(
-                    fetch,
-                    #[inline(always)]
-                    |pick, from, offset| {
-                        let terms = self.values[from.clone()].iter().zip(&kept[from]);
-                        for (total, (&value, &winner)) in output[offset..].iter_mut().zip(terms) {
-                            *total = *total + select_unpredictable(winner == pick, value, T::ZERO);
-                        }
-                    },
-                ),
-                (Merge::Sum | Merge::Mean, ..) => self.each(
+            |_| match (merge, winners) {
+                (Merge::Sum | Merge::Mean, _) => self.each(
                     fetch,
                     #[inline(always)]
                     |_, from, offset| {
@@ -245,14 +189,14 @@ impl<T: Compute> Slab<'_, T> {
                         }
                     },
                 ),
-                (_, None, _) => self.each(
+                (_, None) => self.each(
                     fetch,
                     #[inline(always)]
                     |_, from, offset| {
                         output[offset..][..from.len()].copy_from_slice(&self.values[from])
                     },
                 ),
-                (_, Some(winners), _) => {
+                (_, Some(winners)) => {
                     winners.fill(NOBODY);
                     let always = merge == Merge::Last;
                     // Seeing a loser stored unchanged, the compiler would use masked stores,

@@ -1,11 +1,13 @@
 //! Indexing on the CPU. Each thread owns some rows of the output, so none writes to another's.
 
 mod combine;
+mod edges;
 mod take;
 
 use std::ops::Range;
 
 pub(super) use combine::combine;
+pub(super) use edges::{merge_along_edges, sort_edges};
 pub(super) use take::take;
 
 /// How many picks ahead to ask for a row. The processor cannot guess where indices lead.

@@ -4,6 +4,7 @@
 //! compares that bound with the axis, on the host. So no kernel has to.
 
 mod convert;
+mod edges;
 mod graphs;
 mod mask;
 mod picks;
@@ -12,6 +13,7 @@ mod scatter;
 mod select;
 mod sort;
 
+pub(crate) use edges::EdgeOrder;
 pub use graphs::GraphBatch;
 
 use crate::shape::{Axis, Shape};

@@ -82,13 +82,13 @@ impl<'a> Scatter<'a> {
         }
     }
 
-    /// What [`take`] would give along axis 0, on its way to the rows that `indices` name.
+    /// What [`take`] would give along axis 0, on its way to the rows that `indices` name. Only on
+    /// a GPU.
     pub(super) fn of_rows(
         table: &'a RawTensor,
         (rows, winners): (&'a RawTensor, Option<&'a RawTensor>),
         indices: &'a RawTensor,
     ) -> Self {
-        assert_eq!(bound(rows), table.sizes()[0]);
         Self {
             taken: Some((rows, winners)),
             ..Self::new(table, 0, indices)
@@ -110,6 +110,19 @@ impl<'a> Scatter<'a> {
         let mut winners = on.allocate(self.result_sizes(), DType::U32)?;
         let result = self.launch(on, merge, None, Some(&mut winners))?;
         Ok((result, winners.written()))
+    }
+
+    /// The values merged into zeros, and for `Max` the pick that won each element.
+    pub(super) fn reduced(
+        &self,
+        on: &Executor,
+        merge: Merge,
+    ) -> Result<(RawTensor, Option<RawTensor>)> {
+        if merge != Merge::Max {
+            return Ok((self.merged(on, merge, None)?, None));
+        }
+        let (largest, winners) = self.contested(on, merge)?;
+        Ok((largest, Some(winners)))
     }
 
     fn result_sizes(&self) -> Sizes {

@@ -3,6 +3,7 @@
 use tapeless_kernels::indexing::Merge;
 use tapeless_kernels::{AxisSet, DType, Sizes};
 
+use super::edges::Edges;
 use super::picks::{Scatter, bound, picked_sizes, take};
 use super::{AxisOf, OneAxis};
 use crate::autodiff::{Builtin, Call, InputGradients, Needed, Pending, Pullback, Saved, Value};
@@ -208,15 +209,12 @@ fn reduce(
             let message = format!("sizes {sizes:?} need an id for each row, but {ids} were given");
             return Err(on.error(ErrorKind::SizeMismatch, message));
         }
-        let scatter = match rows {
-            Some(rows) => Scatter::of_rows(values, (rows, None), indices),
-            None => Scatter::new(values, 0, indices),
-        };
-        let (result, winners) = match merge {
-            Merge::Max => {
-                (scatter.contested(on, merge)).map(|(max, winners)| (max, Some(winners)))?
+        let (result, winners) = match rows {
+            Some(sources) => {
+                let targets = indices;
+                Edges { sources, targets }.merged(on, merge, values, None)?
             }
-            _ => (scatter.merged(on, merge, None)?, None),
+            None => Scatter::new(values, 0, indices).reduced(on, merge)?,
         };
         let saved = Saved {
             tensors: [Some(indices.clone()), winners, rows.cloned()],
@@ -236,12 +234,16 @@ fn segment_backward(
 ) -> Result<InputGradients> {
     let (ids, winners) = (saved.tensor(0), saved.tensors[1].as_ref());
     let gradient = match &saved.tensors[2] {
-        Some(rows) => {
-            Scatter::of_rows(&upstream, (ids, winners), rows).merged(on, Merge::Sum, None)
+        Some(targets) => {
+            let back = Edges {
+                sources: ids,
+                targets,
+            };
+            back.merged(on, Merge::Sum, &upstream, winners)?.0
         }
-        None => take(on, &upstream, 0, ids, winners),
+        None => take(on, &upstream, 0, ids, winners)?,
     };
-    Ok([Some(gradient?), None, None])
+    Ok([Some(gradient), None, None])
 }
 
 formula!(
