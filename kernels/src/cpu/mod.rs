@@ -4,6 +4,7 @@ pub(crate) mod compute;
 pub(crate) mod convert;
 pub mod isa;
 pub(crate) mod math;
+pub(crate) mod prefetch;
 pub(crate) mod scratch;
 pub(crate) mod sink;
 pub(crate) mod slices;

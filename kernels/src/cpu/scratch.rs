@@ -9,7 +9,7 @@ use bytemuck::Pod;
 /// How many elements to work on at a time: a few such tiles fit the first-level cache together.
 pub(crate) const TILE: usize = 1024;
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 
 thread_local! {
     /// A stack, so that a launch that is repeated finds each buffer at the size it needs.

@@ -4,6 +4,7 @@
 //! a few rows each, pass over it from the first.
 
 use super::lanes::Lanes;
+use super::lookahead::Lookahead;
 use super::pack::{self, BAND_ROWS};
 use super::product::{Product, pieces};
 use super::tile::{self, MAX_ROWS, Panels};
@@ -11,8 +12,14 @@ use crate::cpu::scratch::Scratch;
 
 /// The most terms that are summed in registers.
 const MAX_DEPTH: usize = 384;
+/// The most when the left operand is transposed.
+const STRIDED_DEPTH: usize = 128;
+/// With fewer terms in a block, its tiles would spend too long on the output.
+const FEWEST_TERMS: usize = 32;
 /// The size of a block of the right operand.
 const BLOCK_BYTES: usize = 192 << 10;
+/// Operands that together are no larger are likely to be in the second-level cache already.
+const NEAR_BYTES: usize = 256 << 10;
 /// An operand that reaches over no more than this stays in the first-level cache as it is.
 const COMPACT_BYTES: usize = 16 << 10;
 /// With this few rows the right operand is reused too little to repay packing.
@@ -38,7 +45,7 @@ pub(super) unsafe fn multiply<V: Lanes>(product: &Product<V::Element>) {
     let plan = Plan::new::<V>(product);
     if plan.is_trivial::<V>(product) {
         // SAFETY: The product is its own only block, and needs no buffer.
-        return unsafe { tile::multiply::<V>(product, &Panels::in_place::<V>(product)) };
+        return unsafe { tile::multiply::<V>(product, &Panels::in_place::<V>(product), None) };
     }
     let left_length = plan.depth * BAND_ROWS;
     let right_length = match plan.packs_right {
@@ -47,13 +54,16 @@ pub(super) unsafe fn multiply<V: Lanes>(product: &Product<V::Element>) {
     };
     let mut buffer = Scratch::new(right_length + left_length);
     let (right_buffer, left_buffer) = buffer.split_at_mut(right_length);
-    for columns in pieces(product.columns, plan.columns) {
-        for terms in pieces(product.depth, plan.depth) {
-            let block = product.columns(columns.clone()).terms(terms);
-            // SAFETY: The block is part of the product, its earlier terms have been written,
-            // and the buffers have the sizes that the plan needs.
-            unsafe { multiply_block::<V>(&block, &plan, left_buffer, right_buffer) };
-        }
+    let mut blocks = pieces(product.columns, plan.columns).flat_map(|columns| {
+        let columns = product.columns(columns);
+        pieces(product.depth, plan.depth).map(move |terms| columns.terms(terms))
+    });
+    let mut next = blocks.next();
+    while let Some(block) = next {
+        next = blocks.next();
+        // SAFETY: The block is part of the product, its earlier terms have been written, and the
+        // buffers have the sizes that the plan needs.
+        unsafe { multiply_block::<V>(&block, next.as_ref(), &plan, left_buffer, right_buffer) };
     }
 }
 
@@ -63,13 +73,27 @@ struct Plan {
     columns: usize,
     packs_left: bool,
     packs_right: bool,
+    looks_ahead: bool,
 }
 
 impl Plan {
     #[inline(always)]
     fn new<V: Lanes>(product: &Product<V::Element>) -> Self {
         let size = size_of::<V::Element>();
+        let is_far =
+            (product.rows + product.columns).saturating_mul(product.depth) > NEAR_BYTES / size;
         let mut depth = even_step(product.depth, MAX_DEPTH, 8);
+        if is_far && product.left.column_stride != 1 {
+            // Each term is then a row of its own, and few such rows fit the first-level cache.
+            let widest = product.left.column_stride.max(product.right.row_stride);
+            let compact = COMPACT_BYTES / size / widest.max(1);
+            let limit = if compact >= FEWEST_TERMS {
+                compact.min(MAX_DEPTH)
+            } else {
+                STRIDED_DEPTH
+            };
+            depth = even_step(product.depth, limit, 1);
+        }
         let is_compact = |stride: usize| stride.saturating_mul(depth * size) <= COMPACT_BYTES;
         let packs_left = product.columns > 2 * V::PANEL && !is_compact(product.left.column_stride);
         let mut packs_right = product.right.column_stride != 1;
@@ -87,6 +111,7 @@ impl Plan {
             columns,
             packs_left,
             packs_right,
+            looks_ahead: is_far && product.rows > FEW_ROWS,
         }
     }
 
@@ -95,6 +120,7 @@ impl Plan {
     fn is_trivial<V: Lanes>(&self, product: &Product<V::Element>) -> bool {
         !self.packs_left
             && !self.packs_right
+            && !self.looks_ahead
             && self.depth >= product.depth
             && self.columns >= product.columns
             && product.columns.is_multiple_of(V::WIDTH)
@@ -117,10 +143,12 @@ fn even_step(length: usize, limit: usize, unit: usize) -> usize {
 #[inline(always)]
 unsafe fn multiply_block<V: Lanes>(
     block: &Product<V::Element>,
+    next: Option<&Product<V::Element>>,
     plan: &Plan,
     left_buffer: &mut [V::Element],
     right_buffer: &mut [V::Element],
 ) {
+    let mut ahead = plan.looks_ahead.then(|| Lookahead::new(block, next));
     // SAFETY: Every band is part of the block, and packing keeps the operands' values.
     unsafe {
         let panels = if plan.packs_right {
@@ -135,12 +163,12 @@ unsafe fn multiply_block<V: Lanes>(
             panels
         };
         if !plan.packs_left {
-            return tile::multiply::<V>(block, &panels);
+            return tile::multiply::<V>(block, &panels, ahead.as_mut());
         }
         for rows in pieces(block.rows, BAND_ROWS) {
             let mut band = block.rows(rows);
             band.left = pack::left::<V>(&band, left_buffer);
-            tile::multiply::<V>(&band, &panels);
+            tile::multiply::<V>(&band, &panels, ahead.as_mut());
         }
     }
 }

@@ -5,7 +5,9 @@ use std::hint::black_box;
 use std::ops::Range;
 
 use super::lanes::Lanes;
-use super::product::{Matrix, Product};
+use super::lookahead::{Fetch, Lookahead};
+use super::product::{Matrix, Product, pieces};
+use crate::cpu::prefetch::prefetch_run;
 
 /// The height of a full tile.
 pub(super) const MAX_ROWS: usize = 6;
@@ -41,17 +43,19 @@ impl<T: Copy> Panels<T> {
 pub(super) unsafe fn multiply<V: Lanes>(
     product: &Product<V::Element>,
     panels: &Panels<V::Element>,
+    mut ahead: Option<&mut Lookahead<V::Element>>,
 ) {
     let mut row = 0;
     while row < product.rows {
+        let ahead = ahead.as_deref_mut();
         // SAFETY: No strip is higher than the rows that remain.
         row += unsafe {
             match product.rows - row {
-                1 => strip::<V, 1>(product, row, panels),
-                2 | 3 => strip::<V, 2>(product, row, panels),
+                1 => strip::<V, 1>(product, row, panels, ahead),
+                2 | 3 => strip::<V, 2>(product, row, panels, ahead),
                 // Two rows alone have too few sums to hide the latency of a multiply-add.
-                4 | 5 | 8 => strip::<V, 4>(product, row, panels),
-                _ => strip::<V, MAX_ROWS>(product, row, panels),
+                4 | 5 | 8 => strip::<V, 4>(product, row, panels, ahead),
+                _ => strip::<V, MAX_ROWS>(product, row, panels, ahead),
             }
         };
     }
@@ -66,28 +70,44 @@ unsafe fn strip<V: Lanes, const ROWS: usize>(
     product: &Product<V::Element>,
     row: usize,
     panels: &Panels<V::Element>,
+    mut ahead: Option<&mut Lookahead<V::Element>>,
 ) -> usize {
     const { assert!(matches!(V::TILE_VECTORS, 2 | 4)) };
     let strip = &product.rows(row..row + ROWS);
+    if let Some(ahead) = &mut ahead {
+        ahead.start_rows(ROWS);
+    }
     let full = strip.columns / V::PANEL * V::PANEL;
     // SAFETY: Each call covers columns of the strip with the panels that hold them, and with just
     // enough vectors. The constant conditions only keep unused tiles from being compiled.
     unsafe {
         if full > 0 {
             if const { V::TILE_VECTORS == 2 } {
-                tiles::<V, ROWS, 2>(strip, 0..full, &panels.first, panels.stride);
+                tiles::<V, ROWS, 2>(
+                    strip,
+                    0..full,
+                    &panels.first,
+                    panels.stride,
+                    ahead.as_deref_mut(),
+                );
             } else {
-                tiles::<V, ROWS, 4>(strip, 0..full, &panels.first, panels.stride);
+                tiles::<V, ROWS, 4>(
+                    strip,
+                    0..full,
+                    &panels.first,
+                    panels.stride,
+                    ahead.as_deref_mut(),
+                );
             }
         }
         let rest = full..strip.columns;
         match rest.len().div_ceil(V::WIDTH) {
             0 => {}
-            1 => tiles::<V, ROWS, 1>(strip, rest, &panels.narrow, 0),
-            2 => tiles::<V, ROWS, 2>(strip, rest, &panels.narrow, 0),
+            1 => tiles::<V, ROWS, 1>(strip, rest, &panels.narrow, 0, ahead),
+            2 => tiles::<V, ROWS, 2>(strip, rest, &panels.narrow, 0, ahead),
             _ if const { V::TILE_VECTORS == 2 } => unreachable!(),
-            3 => tiles::<V, ROWS, 3>(strip, rest, &panels.narrow, 0),
-            _ => tiles::<V, ROWS, 4>(strip, rest, &panels.narrow, 0),
+            3 => tiles::<V, ROWS, 3>(strip, rest, &panels.narrow, 0, ahead),
+            _ => tiles::<V, ROWS, 4>(strip, rest, &panels.narrow, 0, ahead),
         }
     }
     ROWS
@@ -103,6 +123,7 @@ unsafe fn tiles<V: Lanes, const ROWS: usize, const VECTORS: usize>(
     columns: Range<usize>,
     first_panel: &Matrix<V::Element>,
     panel_stride: usize,
+    mut ahead: Option<&mut Lookahead<V::Element>>,
 ) {
     // SAFETY: The caller's promises, for one tile at a time.
     unsafe {
@@ -114,8 +135,15 @@ unsafe fn tiles<V: Lanes, const ROWS: usize, const VECTORS: usize>(
                 let rows = black_box(array::from_fn(|row| strip.left.at(row, 0)));
                 let (mut column, mut panel) = (columns.start, *first_panel);
                 while column < columns.end {
-                    let sums =
-                        sum::<V, ROWS, VECTORS>(rows, strip.left.column_stride, panel, strip.depth);
+                    let fetch = ahead.as_mut().and_then(|ahead| {
+                        // The tile below this one.
+                        for row in ROWS..2 * ROWS {
+                            prefetch_run(strip.output_at(row, column), VECTORS * V::WIDTH);
+                        }
+                        ahead.for_tile()
+                    });
+                    let left = (rows, strip.left.column_stride);
+                    let sums = sum::<V, ROWS, VECTORS>(left, panel, strip.depth, fetch);
                     let last_lanes = columns.end - column - (VECTORS - 1) * V::WIDTH;
                     if last_lanes >= V::WIDTH {
                         write(sums, strip, column, V::WIDTH);
@@ -134,26 +162,31 @@ unsafe fn tiles<V: Lanes, const ROWS: usize, const VECTORS: usize>(
 /// Each of `rows` has `depth` elements, and `panel` has `depth` rows of `VECTORS` vectors.
 #[inline(always)]
 unsafe fn sum<V: Lanes, const ROWS: usize, const VECTORS: usize>(
-    rows: [*const V::Element; ROWS],
-    term_stride: usize,
+    (rows, term_stride): ([*const V::Element; ROWS], usize),
     mut panel: Matrix<V::Element>,
     depth: usize,
+    mut fetch: Option<Fetch<V::Element>>,
 ) -> [[V; VECTORS]; ROWS] {
     // SAFETY: The loops stay within those sizes.
     unsafe {
         let mut sums = [[V::zero(); VECTORS]; ROWS];
-        for term in 0..depth {
-            let mut right = [V::zero(); VECTORS];
-            for (index, vector) in right.iter_mut().enumerate() {
-                *vector = V::load(panel.start.add(index * V::WIDTH));
+        for terms in pieces(depth, fetch.map_or(depth, |fetch| fetch.period)) {
+            if let Some(fetch) = &mut fetch {
+                fetch.turn();
             }
-            for (row, sums) in rows.iter().zip(&mut sums) {
-                let factor = V::splat(*row.add(term * term_stride));
-                for (sum, vector) in sums.iter_mut().zip(right) {
-                    *sum = factor.mul_add(vector, *sum);
+            for term in terms {
+                let mut right = [V::zero(); VECTORS];
+                for (index, vector) in right.iter_mut().enumerate() {
+                    *vector = V::load(panel.start.add(index * V::WIDTH));
                 }
+                for (row, sums) in rows.iter().zip(&mut sums) {
+                    let factor = V::splat(*row.add(term * term_stride));
+                    for (sum, vector) in sums.iter_mut().zip(right) {
+                        *sum = factor.mul_add(vector, *sum);
+                    }
+                }
+                panel = panel.starting_at(1, 0);
             }
-            panel = panel.starting_at(1, 0);
         }
         sums
     }
