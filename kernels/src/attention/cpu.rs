@@ -6,6 +6,7 @@ use super::cpu_blocks::{KEY_BLOCK, Matrix, PerHead, QUERY_BLOCK, Visibility};
 use super::{Attention, AttentionBackward, Extents, Operands};
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
+use crate::cpu::prefetch::{Paced, Region};
 use crate::cpu::scratch::{Scratch, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
 use crate::cpu::slices::{max, sum};
@@ -55,6 +56,19 @@ impl<'a> Heads<'a> {
         std::array::from_fn(|_| Scratch::new(len))
     }
 
+    /// The first block of each operand of the head after this one.
+    fn after(&self, head: usize) -> [Region; 3] {
+        let (queries, keys) = (
+            self.extents.queries.min(QUERY_BLOCK),
+            self.extents.keys.min(KEY_BLOCK),
+        );
+        [
+            self.queries.region(head + 1, 0..queries),
+            self.keys.region(head + 1, 0..keys),
+            self.values.region(head + 1, 0..keys),
+        ]
+    }
+
     /// Writes the results and statistics of one block of queries.
     fn attend<T: HasRoutines>(
         &self,
@@ -66,6 +80,7 @@ impl<'a> Heads<'a> {
         let (isa, width) = (self.isa, self.extents.value_width);
         let [mut for_queries, mut for_keys, mut spare, mut for_scores] = self.blocks();
         let queries = self.queries.read(isa, head, &block, &mut for_queries);
+        let mut upcoming = Paced::new(self.after(head), block.len());
         results.fill(T::ZERO);
         statistics.fill([T::NEG_INFINITY, T::ZERO]);
         for span in tiles(0..self.visibility.key_end(block.end), KEY_BLOCK) {
@@ -87,6 +102,7 @@ impl<'a> Heads<'a> {
                         let so_far = results.chunks_exact_mut(width).zip(statistics);
                         let rows = rows.zip(scores.chunks_exact_mut(seen));
                         for ((query, scores), (result, statistics)) in rows.zip(so_far) {
+                            upcoming.step();
                             self.visibility.score([head, query, span.start], scores);
                             absorb(isa, scores, result, statistics);
                         }
@@ -197,6 +213,17 @@ impl<T: HasRoutines> Pullback<'_, T> {
         let values = heads.values.read(isa, head, &block, &mut for_values);
         let key_columns = keys.transposed_for(all_queries, isa, &mut key_room);
         let value_columns = values.transposed_for(all_queries, isa, &mut value_room);
+        let [a, b, c] = heads.after(head);
+        let mut upcoming = Paced::new(
+            [
+                a,
+                b,
+                c,
+                self.upstream
+                    .region(head + 1, 0..all_queries.min(QUERY_BLOCK)),
+            ],
+            all_queries,
+        );
         let stairs = tiles(0..all_queries, QUERY_BLOCK)
             .flat_map(|rows| heads.visibility.stairs(rows, &block));
         for (rows, seen) in stairs {
@@ -211,6 +238,7 @@ impl<T: HasRoutines> Pullback<'_, T> {
                         .chunks_exact_mut(seen)
                         .zip(slopes.chunks_exact_mut(seen));
                     for (query, (weights, slopes)) in rows.clone().zip(blocks) {
+                        upcoming.step();
                         heads.visibility.score([head, query, block.start], weights);
                         let row = head * all_queries + query;
                         let ([top, log_total], baseline) =

@@ -1,5 +1,6 @@
 //! Blocks of attention scores on the CPU, and the small matrix products around them.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -7,6 +8,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::{Extents, Operands};
 use crate::cpu::compute::Compute;
 use crate::cpu::isa::Isa;
+use crate::cpu::prefetch::Region;
 use crate::cpu::scratch::tiles;
 use crate::cpu::sink::Sink;
 use crate::cpu::source::Source;
@@ -116,13 +118,31 @@ impl<'a> PerHead<'a> {
         if self.input.dtype != T::DTYPE || strides[3] != 1 {
             return self.copy(isa, head, rows, spare);
         }
-        let start = head / sizes[1] * strides[0] + head % sizes[1] * strides[1];
         let whole = Matrix {
-            elements: &self.input.host()[start..],
+            elements: &self.input.host()[self.start(head)..],
             sizes: [sizes[2], sizes[3]],
             strides: [strides[2], 1],
         };
         whole.rows(rows.clone())
+    }
+
+    /// Where some rows are, if each is contiguous and the head exists.
+    pub(super) fn region(&self, head: usize, rows: Range<usize>) -> Region {
+        let Layout { sizes, strides } = self.input.layout;
+        if strides[3] != 1 || head >= sizes[0] * sizes[1] {
+            return Region::default();
+        }
+        let (size, start) = (
+            self.input.dtype.size(),
+            self.start(head) + rows.start * strides[2],
+        );
+        let start = self.input.host_bytes().as_ptr().wrapping_add(start * size);
+        Region::new(start, [rows.len(), sizes[3] * size], strides[2] * size)
+    }
+
+    fn start(&self, head: usize) -> usize {
+        let Layout { sizes, strides } = self.input.layout;
+        head / sizes[1] * strides[0] + head % sizes[1] * strides[1]
     }
 
     /// Some rows, back to back in `room`. Far apart, they would compete for a few sets of the cache.
@@ -178,11 +198,16 @@ impl<'a> Visibility<'a> {
     /// Turns one query's products with the keys from `first_key` on into scores: -inf where hidden.
     #[inline(always)]
     pub(super) fn score<T: Compute>(&self, [head, query, first_key]: [usize; 3], row: &mut [T]) {
-        let seen = self.key_end(query + 1).saturating_sub(first_key);
-        let (seen, later) = row.split_at_mut(seen.min(row.len()));
-        later.fill(T::NEG_INFINITY);
+        let seen = self
+            .key_end(query + 1)
+            .saturating_sub(first_key)
+            .min(row.len());
         let scale = T::rounded(self.operands.scale);
-        seen.iter_mut().for_each(|score| *score = *score * scale);
+        // Whole vectors, since a row that ends in single elements is slow to write and to read back.
+        for (key, score) in (0_u32..).zip(&mut *row) {
+            *score = select_unpredictable(key < seen as u32, *score * scale, T::NEG_INFINITY);
+        }
+        let seen = &mut row[..seen];
         let Some(mask) = self.operands.mask else {
             return;
         };

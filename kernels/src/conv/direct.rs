@@ -7,6 +7,7 @@ use super::cpu::{add, scaled};
 use super::padded::Padded;
 use super::{Convolve, Direction, Geometry, WeightGradient};
 use crate::cpu::isa::Isa;
+use crate::cpu::prefetch::{NEAR_BYTES, Region};
 use crate::cpu::scratch::{Scratch, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
 use crate::cpu::source::{Source, whole};
@@ -67,6 +68,34 @@ impl Plan {
         tiles(0..windows, windows.div_ceil(windows.div_ceil(TILE_WINDOWS)))
     }
 
+    /// Where a group's channels have the windows of `tile`, on the other side.
+    fn region<T>(&self, other: &[T], tile: &Range<usize>, group: usize) -> Region {
+        let (windows, first) = (self.read.windows(), self.pieces(tile, group).next());
+        let start = other.as_ptr().wrapping_add(first.map_or(0, |it| it.1));
+        match tile.len() / windows {
+            0 => Region::new(start, [self.channels, tile.len()], windows),
+            images => Region::new(start, [images, self.channels * windows], self.other_image()),
+        }
+    }
+
+    /// The share of the images from `next` on to ask for during one tile of a group.
+    fn next_images<T: HasRoutines>(
+        &self,
+        (source, next): (&Source<'_>, usize),
+        tile: &Range<usize>,
+        group: usize,
+    ) -> Region {
+        let count = self.together.min(self.batch - next) * self.read.image();
+        if count == 0 || count * size_of::<T>() > NEAR_BYTES {
+            return Region::default();
+        }
+        let work = self.together * self.read.windows() * self.groups;
+        let position = |done: usize| next * self.read.image() + count * done / work;
+        let done = tile.start * self.groups + tile.len() * group;
+        let share = source.in_place::<T>(position(done)..position(done + tile.len()));
+        share.map_or_else(Region::default, Region::of)
+    }
+
     /// For each image in `tile`: its windows' place in the tile, and where a group's channels have
     /// them on the other side.
     fn pieces(
@@ -112,7 +141,7 @@ pub(super) fn convolve<T: HasRoutines>(mut launch: Convolve<'_>, plan: &Plan, is
         let (mut product, mut windows) = (Scratch::new(TILE_WINDOWS * width), Vec::new());
         for chunk in tiles(0..images.len(), plan.together) {
             let own = images.start + chunk.start..images.start + chunk.end;
-            let padded = reader.read(isa, &source, own);
+            let padded = reader.read(isa, &source, own.clone());
             sink.produce(
                 isa,
                 scaled(&chunk, plan.other_image()),
@@ -129,6 +158,10 @@ pub(super) fn convolve<T: HasRoutines>(mut launch: Convolve<'_>, plan: &Plan, is
                                 start: Some(&starts[group * width..][..width]),
                                 columns: plan.channels,
                                 output: &mut product[..tile.len() * width],
+                                upcoming: [
+                                    plan.region(output, &tile, group),
+                                    plan.next_images::<T>((&source, own.end), &tile, group),
+                                ],
                             });
                             for (piece, offset) in plan.pieces(&tile, group) {
                                 let from = (&product[piece.start * width..], width);
@@ -240,6 +273,10 @@ pub(super) fn weight_gradient<T: HasRoutines>(
                         start: None,
                         columns: plan.channels,
                         output,
+                        upcoming: [
+                            plan.region(results, &(tile.end..tile.end + tile.len()), group),
+                            plan.next_images::<T>((&images, chunk.end), &tile, group),
+                        ],
                     });
                 }
             }

@@ -9,6 +9,7 @@ use super::{Direction, Geometry};
 use crate::cpu::compute::Compute;
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::Scratch;
+use crate::cpu::slices::copy_line;
 use crate::cpu::source::Source;
 use crate::sweep::{SPATIAL, Sweep, spatial};
 
@@ -159,7 +160,10 @@ impl<T: Compute> Reader<'_, T> {
         for (plane, padded) in planes.zip(self.padded.chunks_exact_mut(layout.plane)) {
             for (z, slice) in plane.chunks_exact(height * width).enumerate() {
                 for (y, line) in slice.chunks_exact(width).enumerate() {
-                    padded[corner + layout.offset([z, y, 0])..][..width].copy_from_slice(line);
+                    copy_line(
+                        line,
+                        &mut padded[corner + layout.offset([z, y, 0])..][..width],
+                    );
                 }
             }
         }

@@ -132,3 +132,23 @@ pub(crate) fn exponentiate<T: Compute>(isa: Isa, values: &mut [T]) {
         *value = value.exp_on(isa);
     }
 }
+
+/// `copy_from_slice`, without its call to the C library, which costs more than a short line does.
+#[inline(always)]
+pub(crate) fn copy_line<T: Copy>(from: &[T], to: &mut [T]) {
+    /// The two halves overlap, unless there are exactly `2 * N` elements.
+    #[inline(always)]
+    fn both_ends<T: Copy, const N: usize>(from: &[T], to: &mut [T]) {
+        for start in [0, from.len() - N] {
+            to[start..][..N].copy_from_slice(&from[start..][..N]);
+        }
+    }
+
+    assert_eq!(from.len(), to.len());
+    match from.len() {
+        4..8 => both_ends::<T, 4>(from, to),
+        8..16 => both_ends::<T, 8>(from, to),
+        16..=32 => both_ends::<T, 16>(from, to),
+        _ => to.copy_from_slice(from),
+    }
+}

@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 use super::scratch::{Scratch, tiles};
 use super::slices::NARROW;
+use super::slices::copy_line;
 use crate::{Layout, MAX_RANK};
 
 #[derive(Clone, Copy, Debug)]
@@ -149,7 +150,7 @@ impl Walk {
                 let offset = panel.offset + row * outer.stride;
                 match inner.stride {
                     0 => values.fill(memory[offset]),
-                    _ => values.copy_from_slice(&memory[offset..][..panel.columns]),
+                    _ => copy_line(&memory[offset..][..panel.columns], values),
                 }
             }
         });

@@ -8,6 +8,7 @@ use super::lookahead::Lookahead;
 use super::pack::{self, BAND_ROWS};
 use super::product::{Product, pieces};
 use super::tile::{self, MAX_ROWS, Panels};
+use crate::cpu::prefetch::NEAR_BYTES;
 use crate::cpu::scratch::Scratch;
 
 /// The most terms that are summed in registers.
@@ -18,8 +19,6 @@ const STRIDED_DEPTH: usize = 128;
 const FEWEST_TERMS: usize = 32;
 /// The size of a block of the right operand.
 const BLOCK_BYTES: usize = 192 << 10;
-/// Operands that together are no larger are likely to be in the second-level cache already.
-const NEAR_BYTES: usize = 256 << 10;
 /// An operand that reaches over no more than this stays in the first-level cache as it is.
 const COMPACT_BYTES: usize = 16 << 10;
 /// With this few rows the right operand is reused too little to repay packing.

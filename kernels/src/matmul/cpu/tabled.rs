@@ -11,6 +11,7 @@ use super::product::Product;
 use super::tile::MAX_ROWS;
 use crate::cpu::compute::Compute;
 use crate::cpu::isa::{Isa, Level};
+use crate::cpu::prefetch::{Paced, Region};
 use crate::cpu::scratch::tiles;
 
 /// The vectors in a row of a panel. Two suit the few channels that a convolution may have.
@@ -36,6 +37,8 @@ pub(crate) struct Tabled<'a, T> {
     pub columns: usize,
     /// Each row has whole panels.
     pub output: &'a mut [T],
+    /// Memory to ask for meanwhile.
+    pub upcoming: [Region; 2],
 }
 
 /// A matrix in a slice: the slice, and the distance between its rows.
@@ -130,7 +133,20 @@ impl<T: Compute> Routines<T> {
 
 /// # Safety
 /// The processor has the instructions of `V`.
-unsafe fn multiply<V: Lanes>(mut product: Tabled<'_, V::Element>) {
+unsafe fn multiply<V: Lanes>(product: Tabled<'_, V::Element>) {
+    // SAFETY: The caller vouches for the instructions.
+    unsafe {
+        V::enabled(
+            #[inline(always)]
+            move || multiply_in_tiles::<V>(product),
+        );
+    }
+}
+
+/// # Safety
+/// As for [`multiply`].
+#[inline(always)]
+unsafe fn multiply_in_tiles<V: Lanes>(mut product: Tabled<'_, V::Element>) {
     let (panel, depth) = (VECTORS * V::WIDTH, product.terms.len());
     let (panels, width) = (
         product.right.len() / (depth * panel),
@@ -151,6 +167,9 @@ unsafe fn multiply<V: Lanes>(mut product: Tabled<'_, V::Element>) {
         }
     }
     let output = product.output.as_mut_ptr();
+    let count =
+        columns.div_ceil(panel) * depth.div_ceil(step) * product.rows.len().div_ceil(MAX_ROWS);
+    let mut upcoming = Paced::new(product.upcoming, count);
     for block in tiles(0..columns.div_ceil(panel), together) {
         for terms in tiles(0..depth, step) {
             let start = product.start.filter(|_| terms.start == 0);
@@ -161,12 +180,19 @@ unsafe fn multiply<V: Lanes>(mut product: Tabled<'_, V::Element>) {
                 // SAFETY: The assertions keep every pointer, and what a tile reads and writes from
                 // there, within its slice.
                 unsafe {
-                    let left = rows.map(|row| product.left.as_ptr().add(product.rows[row]));
+                    let (mut left, mut outputs) =
+                        ([product.left.as_ptr(); MAX_ROWS], [output; MAX_ROWS]);
+                    for (left, row) in left.iter_mut().zip(rows) {
+                        *left = left.add(product.rows[row]);
+                    }
                     for number in block.clone() {
                         let right = &product.right[(number * depth + terms.start) * panel..];
-                        let outputs = rows.map(|row| output.add(row * width + number * panel));
+                        for (target, row) in outputs.iter_mut().zip(rows) {
+                            *target = output.add(row * width + number * panel);
+                        }
                         let start = start.map(|start| start[number * panel..].as_ptr());
                         let terms = &product.terms[terms.clone()];
+                        upcoming.step();
                         match columns <= number * panel + V::WIDTH {
                             true => tile::<V, 1>(left, terms, right.as_ptr(), start, outputs),
                             false => {
@@ -200,7 +226,7 @@ fn columns_in_tiles<V: Lanes>(product: &Tabled<'_, V::Element>) -> usize {
 /// the first row to the last, of which it keeps those that are rows.
 ///
 /// # Safety
-/// The assertions of [`multiply`] hold, and the rows are in order and span at least a run.
+/// The assertions of [`multiply_in_tiles`] hold, and the rows are in order and span at least a run.
 unsafe fn lone_column<V: Lanes>(
     product: &mut Tabled<'_, V::Element>,
     column: usize,

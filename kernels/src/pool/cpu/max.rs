@@ -5,6 +5,7 @@ use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::Scratch;
 use crate::cpu::sink::{Rows, Sink};
+use crate::cpu::slices::copy_line;
 use crate::pool::axis::{Axis, Reach};
 use crate::pool::{MaxPool, MaxPoolBackward, Pooling};
 
@@ -133,7 +134,7 @@ impl Boxes {
             for (band, start) in self.bands::<HEIGHT>(images.len()).enumerate() {
                 for row in 0..HEIGHT {
                     let line = &images[start + row * across.size..][..len];
-                    joined[row * count * WIDTH + band * len..][..len].copy_from_slice(line);
+                    copy_line(line, &mut joined[row * count * WIDTH + band * len..][..len]);
                 }
             }
             joined
