@@ -9,6 +9,7 @@ use super::run::Routing;
 use super::{Origin, Slot};
 use crate::Result;
 use crate::debug::anomaly;
+use crate::device::RawDevice;
 use crate::error::Blame;
 use crate::executor::Executor;
 use crate::ops::formula;
@@ -35,7 +36,7 @@ impl Adjoints {
     pub(crate) fn add(&mut self, slot: Slot, share: RawTensor, blame: Blame) -> Result<()> {
         let gradient = &mut self.slots[slot.0];
         *gradient = Some(match gradient.take() {
-            Some(so_far) => sum(&so_far, &share, blame)?,
+            Some(so_far) => accumulated(so_far, &share, blame)?,
             None => share,
         });
         Ok(())
@@ -88,6 +89,23 @@ impl Adjoints {
     pub(super) fn of(&self, origin: Origin) -> Option<RawTensor> {
         self.slots[self.routing.slot(origin)?.0].clone()
     }
+}
+
+/// As [`sum`]. The CPU writes it over `so_far` where it can, which spares a third tensor's traffic.
+fn accumulated(mut so_far: RawTensor, share: &RawTensor, blame: Blame) -> Result<RawTensor> {
+    // Adding in place would destroy an operand that an anomaly's report describes.
+    let suits = share.device() == RawDevice::Cpu && !share.sizes().is_empty() && !anomaly::is_on();
+    let Some(destination) = suits.then(|| so_far.output()).flatten() else {
+        return sum(&so_far, share, blame);
+    };
+    Executor::new(share.device(), blame).launch(Place {
+        source: share.input(),
+        axis: 0,
+        start: 0,
+        adds: true,
+        destination,
+    })?;
+    Ok(so_far)
 }
 
 fn sum(so_far: &RawTensor, share: &RawTensor, blame: Blame) -> Result<RawTensor> {

@@ -100,7 +100,8 @@ impl Plan {
             if product.rows <= FEW_ROWS {
                 depth = depth.min(STREAMED_DEPTH);
             } else {
-                packs_right = true;
+                // Rows that a panel fills half of are about as good as a packed one.
+                packs_right = product.right.row_stride > 2 * V::PANEL;
             }
         }
         let max_panels = BLOCK_BYTES / (depth * size * V::PANEL);

@@ -10,7 +10,9 @@ use super::batch::Batch;
 use super::blocked::FEW_ROWS;
 use super::product::Product;
 use super::tile::MAX_ROWS;
+use crate::cpu::isa::Isa;
 use crate::cpu::scratch::Scratch;
+use crate::cpu::sink::share_out;
 use crate::cpu::threads;
 
 const MULTIPLY_ADDS_PER_NANOSECOND: usize = 45;
@@ -20,8 +22,11 @@ const MULTIPLY_ADDS_PER_NANOSECOND: usize = 45;
 const LEFT_ELEMENT_COST: usize = 16;
 const RIGHT_ELEMENT_COST: usize = 12;
 const OUTPUT_ELEMENT_COST: usize = 4;
-/// A partial sum is written by one thread, and then fetched and added by the caller alone.
+/// A partial sum is written by one thread, and then fetched and added by another.
 const PARTIAL_SUM_COST: usize = 32;
+/// The same, less what it saves in a weight's gradient. The terms there are the batch, so each
+/// thread reads the samples that it wrote in the kernels before.
+const OWN_TERMS_SUM_COST: usize = 8;
 
 /// Columns are split at multiples of this, which fill whole vectors and cache lines.
 const COLUMN_UNIT: usize = 16;
@@ -92,13 +97,27 @@ where
             unsafe { multiply(&grid.cell(&product, index % cells)) };
         }
     });
-    for partial in sums.chunks_exact(outputs) {
+    if grid.depth > 1 {
         // SAFETY: The batch's output is contiguous, and the other threads are done with it.
         let output = unsafe { std::slice::from_raw_parts_mut(batch.first.output, outputs) };
-        for (sum, &term) in output.iter_mut().zip(partial) {
-            *sum = *sum + term;
-        }
+        add_partial_sums(output, &sums);
     }
+}
+
+fn add_partial_sums<T: Copy + Send + Sync + Add<Output = T>>(mut output: &mut [T], sums: &[T]) {
+    let outputs = output.len();
+    share_out(&mut output, outputs, sums.len() / 2, |part, output| {
+        Isa::best().run(
+            #[inline(always)]
+            |_| {
+                for partial in sums.chunks_exact(outputs) {
+                    for (sum, &term) in output.iter_mut().zip(&partial[part.clone()]) {
+                        *sum = *sum + term;
+                    }
+                }
+            },
+        );
+    });
 }
 
 struct SharedPointer<T>(*mut T);
@@ -133,6 +152,11 @@ impl Grid {
         let max_depth = if may_split_depth { product.depth } else { 1 };
         let outputs = product.rows * product.columns;
 
+        let partial_sum_cost = match product.left.row_stride < product.left.column_stride {
+            true => OWN_TERMS_SUM_COST,
+            false => PARTIAL_SUM_COST,
+        };
+
         let whole = Self {
             rows: 1,
             depth: 1,
@@ -140,7 +164,7 @@ impl Grid {
         };
         let cost = |grid: &Self| {
             let rounds = (count * grid.rows * grid.columns * grid.depth).div_ceil(parts);
-            let summing = outputs.saturating_mul((grid.depth - 1) * PARTIAL_SUM_COST);
+            let summing = outputs.saturating_mul((grid.depth - 1) * partial_sum_cost);
             (grid.part_cost(product).saturating_mul(rounds)).saturating_add(summing)
         };
         // Each product goes to one thread, to its share of the threads, or to all of them.
