@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::cpu_blocks::{KEY_BLOCK, Matrix, PerHead, QUERY_BLOCK, Visibility};
+use super::cpu_results::Results;
 use super::{Attention, AttentionBackward, Extents, Operands};
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
-use crate::cpu::prefetch::{Paced, Region};
+use crate::cpu::prefetch::Paced;
+use crate::cpu::row_folds::{TOGETHER, dots, maxima, sums};
 use crate::cpu::scratch::{Scratch, tiles};
-use crate::cpu::sink::{Rows, Sink, share_out};
-use crate::cpu::slices::{max, sum};
+use crate::cpu::sink::share_out;
 use crate::matmul::cpu::tabled::HasRoutines;
 
 pub(super) fn forward(launch: Attention<'_>, isa: Isa) {
@@ -56,19 +57,6 @@ impl<'a> Heads<'a> {
         std::array::from_fn(|_| Scratch::new(len))
     }
 
-    /// The first block of each operand of the head after this one.
-    fn after(&self, head: usize) -> [Region; 3] {
-        let (queries, keys) = (
-            self.extents.queries.min(QUERY_BLOCK),
-            self.extents.keys.min(KEY_BLOCK),
-        );
-        [
-            self.queries.region(head + 1, 0..queries),
-            self.keys.region(head + 1, 0..keys),
-            self.values.region(head + 1, 0..keys),
-        ]
-    }
-
     /// Writes the results and statistics of one block of queries.
     fn attend<T: HasRoutines>(
         &self,
@@ -80,7 +68,8 @@ impl<'a> Heads<'a> {
         let (isa, width) = (self.isa, self.extents.value_width);
         let [mut for_queries, mut for_keys, mut spare, mut for_scores] = self.blocks();
         let queries = self.queries.read(isa, head, &block, &mut for_queries);
-        let mut upcoming = Paced::new(self.after(head), block.len());
+        let operands = [&self.queries, &self.keys, &self.values];
+        let mut upcoming = Paced::new(operands.map(|it| it.front(head + 1)), block.len());
         results.fill(T::ZERO);
         statistics.fill([T::NEG_INFINITY, T::ZERO]);
         for span in tiles(0..self.visibility.key_end(block.end), KEY_BLOCK) {
@@ -99,12 +88,15 @@ impl<'a> Heads<'a> {
                 isa.run(
                     #[inline(always)]
                     |isa| {
-                        let so_far = results.chunks_exact_mut(width).zip(statistics);
-                        let rows = rows.zip(scores.chunks_exact_mut(seen));
-                        for ((query, scores), (result, statistics)) in rows.zip(so_far) {
-                            upcoming.step();
-                            self.visibility.score([head, query, span.start], scores);
-                            absorb(isa, scores, result, statistics);
+                        for group in tiles(0..rows.len(), TOGETHER) {
+                            let scores = &mut scores[group.start * seen..group.end * seen];
+                            for (query, scores) in
+                                (rows.start + group.start..).zip(scores.chunks_exact_mut(seen))
+                            {
+                                self.visibility.score([head, query, span.start], scores);
+                            }
+                            let results = &mut results[group.start * width..group.end * width];
+                            absorb(isa, scores, results, &mut statistics[group], &mut upcoming);
                         }
                     },
                 );
@@ -133,49 +125,62 @@ fn finish<'a, T: Compute>(isa: Isa, queries: impl Iterator<Item = (&'a mut [T], 
     }
 }
 
-/// Turns a query's next scores into weights, and rescales what it has so far to their maximum.
+/// Turns some queries' next scores into weights, and rescales what each has so far to its maximum.
 #[inline(always)]
-fn absorb<T: Compute>(isa: Isa, scores: &mut [T], result: &mut [T], [top, total]: &mut [T; 2]) {
-    let highest = max(scores);
-    if *total == T::ZERO && highest > *top {
-        *top = highest;
-    } else if highest > *top {
-        let shrink = (*top - highest).exp_on(isa);
-        result.iter_mut().for_each(|value| *value = *value * shrink);
-        (*top, *total) = (highest, *total * shrink);
+fn absorb<T: Compute>(
+    isa: Isa,
+    scores: &mut [T],
+    results: &mut [T],
+    statistics: &mut [[T; 2]],
+    upcoming: &mut Paced<3>,
+) {
+    let [seen, width] = [scores.len(), results.len()].map(|len| len / statistics.len());
+    let so_far = results
+        .chunks_exact_mut(width)
+        .zip(&mut *statistics)
+        .zip(maxima(scores, seen));
+    for (scores, ((result, [top, total]), highest)) in scores.chunks_exact_mut(seen).zip(so_far) {
+        upcoming.step();
+        if *total == T::ZERO && highest > *top {
+            *top = highest;
+        } else if highest > *top {
+            let shrink = (*top - highest).exp_on(isa);
+            result.iter_mut().for_each(|value| *value = *value * shrink);
+            (*top, *total) = (highest, *total * shrink);
+        }
+        // While every score is hidden, subtracting their maximum would give NaN.
+        let shift = if *top == T::NEG_INFINITY {
+            T::ZERO
+        } else {
+            *top
+        };
+        for score in scores {
+            *score = (*score - shift).exp_on(isa);
+        }
     }
-    // While every score is hidden, subtracting their maximum would give NaN.
-    let shift = if *top == T::NEG_INFINITY {
-        T::ZERO
-    } else {
-        *top
-    };
-    for score in &mut *scores {
-        *score = (*score - shift).exp_on(isa);
+    for ([_, total], sum) in statistics.iter_mut().zip(sums(scores, seen)) {
+        *total = *total + sum;
     }
-    *total = *total + sum(scores);
 }
 
-fn forward_as<T: HasRoutines>(launch: Attention<'_>, isa: Isa) {
+fn forward_as<T: HasRoutines>(mut launch: Attention<'_>, isa: Isa) {
     let heads = Heads::new(launch.operands, isa);
     let (queries, width) = (heads.extents.queries, heads.extents.value_width);
-    let statistics = launch.statistics.host::<T>().as_chunks_mut::<2>().0;
+    let sizes = launch.operands.queries.layout.sizes.replaced(3, width);
+    let output = Results::new(&mut launch.output, sizes, launch.is_by_position);
     share_out(
-        &mut (Rows(launch.output.host::<T>(), width), statistics),
+        &mut launch.statistics.host::<T>().as_chunks_mut::<2>().0,
         heads.extents.heads * queries,
         heads.nanoseconds(),
-        |part, (Rows(results, _), statistics)| {
-            let mut done = 0;
+        |part, statistics| {
+            let (mut done, [mut results]) = (0, heads.blocks::<T, 1>());
             while done < part.len() {
                 let (head, first) = ((part.start + done) / queries, (part.start + done) % queries);
                 let len = QUERY_BLOCK.min(queries - first).min(part.len() - done);
-                let results = &mut results[done * width..][..len * width];
-                heads.attend(
-                    head,
-                    first..first + len,
-                    results,
-                    &mut statistics[done..][..len],
-                );
+                let (block, results) = (first..first + len, &mut results[..len * width]);
+                heads.attend(head, block, results, &mut statistics[done..][..len]);
+                // SAFETY: Each query of each head is in one part.
+                unsafe { output.write(isa, head, first, results) };
                 done += len;
             }
         },
@@ -187,14 +192,77 @@ struct Pullback<'a, T> {
     heads: Heads<'a>,
     upstream: PerHead<'a>,
     statistics: &'a [[T; 2]],
-    baselines: &'a [T],
+    output: PerHead<'a>,
+    baselines: Option<&'a [T]>,
+    gradients: [Option<Results<'a>>; 3],
     scale: T,
 }
 
 impl<T: HasRoutines> Pullback<'_, T> {
+    /// Writes a head's gradients.
+    ///
+    /// # Safety
+    /// No other thread is given this head.
+    unsafe fn pull_back(&self, head: usize) {
+        let (isa, it) = (self.heads.isa, self.heads.extents);
+        let store = |which: usize, first: usize, total: &[T]| {
+            if let Some(gradient) = &self.gradients[which] {
+                // SAFETY: The head is this thread's.
+                unsafe { gradient.write(isa, head, first, total) };
+            }
+        };
+        let baselines = self.baselines(head);
+        let mut of_queries = Scratch::new(it.queries * it.width);
+        let [mut of_keys, mut of_values] = self.heads.blocks();
+        of_queries.fill(T::ZERO);
+        for block in tiles(0..it.keys, KEY_BLOCK) {
+            let of_keys = &mut of_keys[..block.len() * it.width];
+            let of_values = &mut of_values[..block.len() * it.value_width];
+            of_keys.fill(T::ZERO);
+            of_values.fill(T::ZERO);
+            let totals = [&mut *of_queries, &mut *of_keys, &mut *of_values];
+            self.add_keys(head, block.clone(), &baselines, totals);
+            store(1, block.start, of_keys);
+            store(2, block.start, of_values);
+        }
+        store(0, 0, &of_queries);
+    }
+
+    /// Each row of a head's output, times the same row of its gradient.
+    fn baselines(&self, head: usize) -> Scratch<T> {
+        let (isa, queries) = (self.heads.isa, self.heads.extents.queries);
+        let mut baselines = Scratch::new(queries);
+        if let Some(given) = self.baselines {
+            baselines.copy_from_slice(&given[head * queries..][..queries]);
+            return baselines;
+        }
+        let [mut for_output, mut for_upstream] = self.heads.blocks::<T, 2>();
+        for rows in tiles(0..queries, QUERY_BLOCK) {
+            let output = self.output.read(isa, head, &rows, &mut for_output);
+            let upstream = self.upstream.read(isa, head, &rows, &mut for_upstream);
+            isa.run(
+                #[inline(always)]
+                |_| {
+                    for (group, baselines) in baselines[rows].chunks_mut(TOGETHER).enumerate() {
+                        let pairs = (group * TOGETHER..)
+                            .take(baselines.len())
+                            .map(|row| [output.row(row), upstream.row(row)]);
+                        for (baseline, dot) in baselines
+                            .iter_mut()
+                            .zip(dots(pairs, self.heads.extents.value_width))
+                        {
+                            *baseline = T::rounded(dot);
+                        }
+                    }
+                },
+            );
+        }
+        baselines
+    }
+
     /// Adds what one block of keys gives to each gradient that is wanted: that of all the head's
     /// queries, and those of the block's keys and values.
-    fn add_keys(&self, head: usize, block: Range<usize>, mut totals: [Option<&mut [T]>; 3]) {
+    fn add_keys(&self, head: usize, block: Range<usize>, baselines: &[T], totals: [&mut [T]; 3]) {
         let (heads, isa) = (&self.heads, self.heads.isa);
         let [
             mut for_keys,
@@ -213,17 +281,14 @@ impl<T: HasRoutines> Pullback<'_, T> {
         let values = heads.values.read(isa, head, &block, &mut for_values);
         let key_columns = keys.transposed_for(all_queries, isa, &mut key_room);
         let value_columns = values.transposed_for(all_queries, isa, &mut value_room);
-        let [a, b, c] = heads.after(head);
-        let mut upcoming = Paced::new(
-            [
-                a,
-                b,
-                c,
-                self.upstream
-                    .region(head + 1, 0..all_queries.min(QUERY_BLOCK)),
-            ],
-            all_queries,
-        );
+        let operands = [
+            &self.upstream,
+            &self.output,
+            &heads.queries,
+            &heads.keys,
+            &heads.values,
+        ];
+        let mut upcoming = Paced::new(operands.map(|it| it.front(head + 1)), all_queries);
         let stairs = tiles(0..all_queries, QUERY_BLOCK)
             .flat_map(|rows| heads.visibility.stairs(rows, &block));
         for (rows, seen) in stairs {
@@ -241,8 +306,7 @@ impl<T: HasRoutines> Pullback<'_, T> {
                         upcoming.step();
                         heads.visibility.score([head, query, block.start], weights);
                         let row = head * all_queries + query;
-                        let ([top, log_total], baseline) =
-                            (self.statistics[row], self.baselines[row]);
+                        let ([top, log_total], baseline) = (self.statistics[row], baselines[query]);
                         for (weight, slope) in weights.iter_mut().zip(slopes) {
                             *weight = ((*weight - top) - log_total).exp_on(isa);
                             *slope = *weight * (*slope - baseline) * self.scale;
@@ -256,9 +320,9 @@ impl<T: HasRoutines> Pullback<'_, T> {
                 (slopes.transposed(), queries, 0),
                 (weights.transposed(), upstream, 0),
             ];
-            for (total, (left, right, start)) in totals.iter_mut().zip(products) {
-                if let Some(total) = total {
-                    left.add_times(right, &mut total[start..]);
+            for (which, (left, right, start)) in products.into_iter().enumerate() {
+                if self.gradients[which].is_some() {
+                    left.add_times(right, &mut totals[which][start..]);
                 }
             }
         }
@@ -266,51 +330,23 @@ impl<T: HasRoutines> Pullback<'_, T> {
 }
 
 fn backward_as<T: HasRoutines>(mut launch: AttentionBackward<'_>, isa: Isa) {
+    let (operands, is_by_position) = (launch.operands, launch.is_by_position);
+    let mut inputs = [operands.queries, operands.keys, operands.values].into_iter();
     let pullback = Pullback::<T> {
-        heads: Heads::new(launch.operands, isa),
+        heads: Heads::new(operands, isa),
         upstream: PerHead::new(launch.upstream),
         statistics: launch.statistics.host().as_chunks().0,
-        baselines: launch.baselines.host(),
-        scale: T::rounded(launch.operands.scale),
+        output: PerHead::new(launch.output),
+        baselines: launch.baselines.map(|baselines| baselines.host()),
+        gradients: launch.gradients.each_mut().map(|gradient| {
+            let sizes = inputs.next()?.layout.sizes;
+            Some(Results::new(gradient.as_mut()?, sizes, is_by_position))
+        }),
+        scale: T::rounded(operands.scale),
     };
-    let it = pullback.heads.extents;
-    let [queries, keys, values] = launch
-        .gradients
-        .each_mut()
-        .map(|it| it.as_mut().map(Sink::new));
-    let per_head = |sink: Option<_>, len| sink.map(|sink| Rows(sink, len));
-    let mut sinks = [
-        per_head(queries, it.queries * it.width),
-        per_head(keys, it.keys * it.width),
-        per_head(values, it.keys * it.value_width),
-    ];
-    let nanoseconds = pullback.heads.nanoseconds().saturating_mul(2);
-    share_out(&mut sinks, it.heads, nanoseconds, |part, sinks| {
-        let wanted = sinks.each_ref().map(Option::is_some);
-        let mut store = |which: usize, own: usize, start: usize, total: &[T]| {
-            if let Some(Rows(sink, len)) = &mut sinks[which] {
-                sink.write(isa, own * *len + start, total);
-            }
-        };
-        let mut of_queries = Scratch::new(it.queries * it.width);
-        let [mut of_keys, mut of_values] = pullback.heads.blocks();
-        for (own, head) in part.enumerate() {
-            of_queries.fill(T::ZERO);
-            for block in tiles(0..it.keys, KEY_BLOCK) {
-                let of_keys = &mut of_keys[..block.len() * it.width];
-                let of_values = &mut of_values[..block.len() * it.value_width];
-                of_keys.fill(T::ZERO);
-                of_values.fill(T::ZERO);
-                let totals = [
-                    wanted[0].then_some(&mut *of_queries),
-                    wanted[1].then_some(&mut *of_keys),
-                    wanted[2].then_some(&mut *of_values),
-                ];
-                pullback.add_keys(head, block.clone(), totals);
-                store(1, own, block.start * it.width, of_keys);
-                store(2, own, block.start * it.value_width, of_values);
-            }
-            store(0, own, 0, &of_queries);
-        }
+    let (heads, nanoseconds) = (pullback.heads.extents.heads, pullback.heads.nanoseconds());
+    share_out(&mut (), heads, nanoseconds.saturating_mul(2), |part, ()| {
+        // SAFETY: Each head is in one part.
+        part.for_each(|head| unsafe { pullback.pull_back(head) });
     });
 }

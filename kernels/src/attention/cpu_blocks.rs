@@ -51,6 +51,12 @@ impl<'a, T: HasRoutines> Matrix<'a, T> {
         self
     }
 
+    /// One row of a matrix whose rows are contiguous.
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> &'a [T] {
+        &self.elements[row * self.strides[0]..][..self.sizes[1]]
+    }
+
     pub(super) fn first_columns(mut self, count: usize) -> Self {
         self.sizes[1] = count;
         self
@@ -94,6 +100,11 @@ impl<'a, T: HasRoutines> Matrix<'a, T> {
     }
 }
 
+/// The offset of a head's matrix. Heads are counted through the whole batch.
+pub(super) fn start_of(Layout { sizes, strides }: &Layout, head: usize) -> usize {
+    head / sizes[1] * strides[0] + head % sizes[1] * strides[1]
+}
+
 /// One matrix for each head.
 pub(super) struct PerHead<'a> {
     input: Input<'a>,
@@ -119,30 +130,26 @@ impl<'a> PerHead<'a> {
             return self.copy(isa, head, rows, spare);
         }
         let whole = Matrix {
-            elements: &self.input.host()[self.start(head)..],
+            elements: &self.input.host()[start_of(self.input.layout, head)..],
             sizes: [sizes[2], sizes[3]],
             strides: [strides[2], 1],
         };
         whole.rows(rows.clone())
     }
 
-    /// Where some rows are, if each is contiguous and the head exists.
-    pub(super) fn region(&self, head: usize, rows: Range<usize>) -> Region {
-        let Layout { sizes, strides } = self.input.layout;
+    /// Where a head's first block of rows is, if each is contiguous and there is such a head.
+    pub(super) fn front(&self, head: usize) -> Region {
+        let (layout @ Layout { sizes, strides }, size) =
+            (self.input.layout, self.input.dtype.size());
         if strides[3] != 1 || head >= sizes[0] * sizes[1] {
             return Region::default();
         }
-        let (size, start) = (
-            self.input.dtype.size(),
-            self.start(head) + rows.start * strides[2],
-        );
-        let start = self.input.host_bytes().as_ptr().wrapping_add(start * size);
-        Region::new(start, [rows.len(), sizes[3] * size], strides[2] * size)
-    }
-
-    fn start(&self, head: usize) -> usize {
-        let Layout { sizes, strides } = self.input.layout;
-        head / sizes[1] * strides[0] + head % sizes[1] * strides[1]
+        let start = self.input.host_bytes()[start_of(layout, head) * size..].as_ptr();
+        Region::new(
+            start,
+            [sizes[2].min(QUERY_BLOCK), sizes[3] * size],
+            strides[2] * size,
+        )
     }
 
     /// Some rows, back to back in `room`. Far apart, they would compete for a few sets of the cache.

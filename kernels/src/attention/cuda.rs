@@ -69,6 +69,7 @@ unsafe fn launch_on_tiles(
 pub(super) fn forward(launch: Attention<'_>, gpu: &mut dyn Gpu) -> Result<(), Failed> {
     let (operands, it) = (launch.operands, launch.operands.extents());
     let (rows, dtype) = (it.heads * it.queries, operands.queries.dtype);
+    assert!(!launch.is_by_position);
     let variant = Variant::new(&ATTENTION, IndexType::U64);
     // SAFETY: these are the parameters of attention.cu, with their lengths checked.
     unsafe {
@@ -94,6 +95,8 @@ pub(super) fn backward(launch: AttentionBackward<'_>, gpu: &mut dyn Gpu) -> Resu
     let (rows, dtype) = (it.heads * it.queries, operands.queries.dtype);
     let sizes = operands.queries.layout.sizes.replaced(3, it.value_width);
     assert_eq!((upstream.layout.sizes, upstream.dtype), (sizes, dtype));
+    assert!(!launch.is_by_position);
+    let baselines = launch.baselines.expect("a GPU is given them");
     let address = |gradient: &Option<Output<'_>>, of: Input<'_>| {
         let address = |output| Buffer::of(output).address_of(of.layout.sizes.count(), dtype);
         gradient.as_ref().map_or(0, address)
@@ -122,7 +125,7 @@ pub(super) fn backward(launch: AttentionBackward<'_>, gpu: &mut dyn Gpu) -> Resu
                 add_matrices(parameters, Some(upstream));
                 parameters
                     .word(array(launch.statistics, 2 * rows, dtype.compute()))
-                    .word(array(launch.baselines, rows, dtype.compute()))
+                    .word(array(baselines, rows, dtype.compute()))
                     .word(gradients[0])
                     .word(gradients[1]);
             })

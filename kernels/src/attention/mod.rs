@@ -5,12 +5,20 @@
 
 mod cpu;
 mod cpu_blocks;
+mod cpu_results;
 mod cuda;
 pub mod tensor_cores;
 
 use crate::cpu::isa::Isa;
 use crate::cuda::{Failed, Gpu};
-use crate::{Input, Kernel, Output};
+use crate::{Input, Kernel, Layout, Output, Sizes};
+
+/// `[batch, heads, rows, width]`, stored as `[batch, rows, heads, width]`, so that merging the
+/// heads copies nothing.
+pub fn by_position(mut sizes: Sizes) -> Layout {
+    sizes.swap(1, 2);
+    Layout::contiguous(sizes).transposed(1, 2)
+}
 
 /// What both passes read: tensors in any layout, of which none is empty.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +83,8 @@ pub struct Attention<'a> {
     /// `[batch, heads, queries, value_width]`, in the compute dtype too: rounding it to a half type
     /// would spoil the differences that the backward pass takes from it.
     pub output: Output<'a>,
+    /// Whether `output` is stored as [`by_position`] says. Only on the CPU.
+    pub is_by_position: bool,
 }
 
 impl Kernel for Attention<'_> {
@@ -94,13 +104,17 @@ pub struct AttentionBackward<'a> {
     pub operands: Operands<'a>,
     /// What the forward pass wrote.
     pub statistics: Input<'a>,
+    /// The same, in any layout.
+    pub output: Input<'a>,
     /// The gradient of the output, in any layout.
     pub upstream: Input<'a>,
     /// `[batch, heads, queries]`, contiguous, in the compute dtype: each row of the output times the
-    /// same row of its gradient.
-    pub baselines: Input<'a>,
+    /// same row of its gradient. The CPU computes them if they are absent.
+    pub baselines: Option<Input<'a>>,
     /// The gradients of the queries, the keys and the values, where they are wanted.
     pub gradients: [Option<Output<'a>>; 3],
+    /// Whether they are stored as [`by_position`] says. Only on the CPU.
+    pub is_by_position: bool,
 }
 
 impl Kernel for AttentionBackward<'_> {

@@ -5,6 +5,7 @@ pub(crate) mod convert;
 pub mod isa;
 pub(crate) mod math;
 pub(crate) mod prefetch;
+pub(crate) mod row_folds;
 pub(crate) mod scratch;
 pub(crate) mod sink;
 pub(crate) mod slices;

@@ -1,5 +1,7 @@
 //! Asks for memory before it is needed. No address makes that fault, so none has to be valid.
 
+use std::ptr;
+
 use super::scratch::CACHE_LINE;
 
 /// About what the second-level cache keeps of one operand, beside a kernel's other data.
@@ -25,29 +27,30 @@ pub(crate) fn prefetch_run<T>(start: *const T, len: usize) {
     }
 }
 
-/// Runs of bytes at a fixed distance from each other.
+/// Runs of cache lines at a fixed distance from each other.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Region {
     address: usize,
     runs: usize,
-    length: usize,
+    lines: usize,
     stride: usize,
 }
 
 impl Region {
     /// `runs` runs of `len` elements, which start `stride` apart.
     pub(crate) fn new<T>(start: *const T, [runs, len]: [usize; 2], stride: usize) -> Self {
-        // Runs that touch are one, which the hardware follows better.
-        let [runs, len] = if stride == len {
-            [1, runs * len]
-        } else {
-            [runs, len]
+        let (bytes, stride) = (len * size_of::<T>(), stride * size_of::<T>());
+        // Runs that touch are taken line by line, so that a step can end anywhere.
+        let (runs, lines, stride) = match runs == 1 || stride == bytes {
+            true => ((runs * bytes).div_ceil(CACHE_LINE), 1, CACHE_LINE),
+            false => (runs, bytes.div_ceil(CACHE_LINE), stride),
         };
+        let address = start.addr();
         Self {
-            address: start.addr(),
+            address,
             runs,
-            length: len * size_of::<T>(),
-            stride: stride * size_of::<T>(),
+            lines,
+            stride,
         }
     }
 
@@ -56,47 +59,45 @@ impl Region {
     }
 }
 
-/// Asks for regions a few lines at a time, between steps of other work. Asked for at once, they
-/// would hold that work up for as long as a plain read.
+/// Asks for regions, in their order, a few lines at a time between steps of other work. Asked for at
+/// once, they would hold that work up for as long as a plain read.
 pub(crate) struct Paced<const N: usize> {
     regions: [Region; N],
-    /// The region that is being asked for, and how much of its first run has been.
     current: usize,
-    done: usize,
-    lines_per_step: usize,
+    lines_per_step: isize,
+    /// How many lines the steps so far have left to ask for. A long run takes it below zero.
+    allowance: isize,
 }
 
 impl<const N: usize> Paced<N> {
     pub(crate) fn new(regions: [Region; N], steps: usize) -> Self {
-        let lines = (regions.iter()).map(|it| it.runs * it.length.div_ceil(CACHE_LINE).max(1));
+        let lines: usize = regions.iter().map(|it| it.runs * it.lines).sum();
         Self {
-            lines_per_step: lines.sum::<usize>().div_ceil(steps.max(1)),
             regions,
             current: 0,
-            done: 0,
+            lines_per_step: lines.div_ceil(steps.max(1)) as isize,
+            allowance: 0,
         }
     }
 
     #[inline(always)]
     pub(crate) fn step(&mut self) {
-        let mut lines = self.lines_per_step;
-        while lines > 0
-            && let Some(region) = self.regions.get_mut(self.current)
-        {
-            if region.runs == 0 {
-                self.current += 1;
-                continue;
+        let mut allowance = self.allowance + self.lines_per_step;
+        while let Some(stored) = self.regions.get_mut(self.current) {
+            let mut region = *stored;
+            while allowance > 0 && region.runs > 0 {
+                let start = ptr::without_provenance::<[u8; CACHE_LINE]>(region.address);
+                prefetch(start);
+                (1..region.lines).for_each(|line| prefetch(start.wrapping_add(line)));
+                region.address = region.address.wrapping_add(region.stride);
+                (region.runs, allowance) = (region.runs - 1, allowance - region.lines as isize);
             }
-            let bytes = (region.length - self.done).min(lines * CACHE_LINE);
-            prefetch_run(
-                std::ptr::without_provenance::<u8>(region.address + self.done),
-                bytes,
-            );
-            (lines, self.done) = (lines - bytes.div_ceil(CACHE_LINE), self.done + bytes);
-            if self.done == region.length {
-                (region.address, region.runs) = (region.address + region.stride, region.runs - 1);
-                self.done = 0;
+            *stored = region;
+            if region.runs > 0 {
+                break;
             }
+            self.current += 1;
         }
+        self.allowance = allowance;
     }
 }

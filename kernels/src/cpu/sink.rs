@@ -122,6 +122,10 @@ impl Divisible for Sink<'_> {
     }
 }
 
+impl Divisible for () {
+    fn take_front(&mut self, _: usize) {}
+}
+
 impl<T: Send> Divisible for &mut [T] {
     fn take_front(&mut self, units: usize) -> Self {
         self.split_off_mut(..units)

@@ -1,9 +1,7 @@
 //! Scaled dot-product attention, in memory that grows only with the lengths and not their product.
 
-use tapeless_kernels::attention::tensor_cores::{
-    self, HalfAttention, HalfAttentionBackward, by_position,
-};
-use tapeless_kernels::attention::{Attention, AttentionBackward, Operands};
+use tapeless_kernels::attention::tensor_cores::{self, HalfAttention, HalfAttentionBackward};
+use tapeless_kernels::attention::{Attention, AttentionBackward, Operands, by_position};
 use tapeless_kernels::{AxisSet, Sizes};
 
 use super::broadcast::joined;
@@ -190,8 +188,9 @@ fn forward(
         operands: operands(&kept),
         statistics: statistics.output(),
         output: result.output(),
+        is_by_position: on.device == RawDevice::Cpu,
     })?;
-    let result = result.written();
+    let result = written(on, result);
     (kept.tensors[4], kept.tensors[5]) = (Some(result.clone()), Some(statistics.written()));
     Ok((on.in_dtype(result, dtype)?, kept))
 }
@@ -208,16 +207,8 @@ fn backward(
         if uses_tensor_cores(on, &kept) {
             return backward_on_tensor_cores(on, &kept, &upstream, needed);
         }
-        let [products] =
-            Product::evaluate(on, [result, &upstream].map(Some), [], [dtype.compute()])?;
-        let baselines = summed(
-            on,
-            &products,
-            AxisSet::NONE.with(3),
-            1.0,
-            result.sizes().removed(3),
-        )?;
-        drop(products);
+        let baselines = (on.device != RawDevice::Cpu).then(|| baselines(on, result, &upstream));
+        let baselines = baselines.transpose()?;
         let wanted = |input: usize| {
             (needed[input] && sizes[input].count() > 0).then_some((sizes[input], dtype))
         };
@@ -226,12 +217,14 @@ fn backward(
             operands: operands(&kept),
             statistics: kept.tensor(5).input(),
             upstream: upstream.input(),
-            baselines: baselines.input(),
+            output: result.input(),
+            baselines: baselines.as_ref().map(RawTensor::input),
             gradients: results
                 .each_mut()
                 .map(|it| it.as_mut().map(Unwritten::output)),
+            is_by_position: on.device == RawDevice::Cpu,
         })?;
-        gradients = results.map(|result| result.map(Unwritten::written));
+        gradients = results.map(|result| Some(written(on, result?)));
     }
     // An empty axis somewhere has left these with nothing to add up.
     for (input, gradient) in gradients.iter_mut().enumerate() {
@@ -244,6 +237,26 @@ fn backward(
 
 fn uses_tensor_cores(on: &Executor, kept: &Saved) -> bool {
     on.device != RawDevice::Cpu && tensor_cores::suit(&operands(kept))
+}
+
+/// Each row of the result, times the same row of its gradient.
+fn baselines(on: &Executor, result: &RawTensor, upstream: &RawTensor) -> Result<RawTensor> {
+    let [products] = Product::evaluate(on, [result, upstream].map(Some), [], [result.dtype()])?;
+    summed(
+        on,
+        &products,
+        AxisSet::NONE.with(3),
+        1.0,
+        result.sizes().removed(3),
+    )
+}
+
+/// What a kernel other than the tensor cores' wrote.
+fn written(on: &Executor, result: Unwritten) -> RawTensor {
+    match on.device {
+        RawDevice::Cpu => written_by_position(result),
+        RawDevice::Cuda(_) => result.written(),
+    }
 }
 
 fn written_by_position(result: Unwritten) -> RawTensor {

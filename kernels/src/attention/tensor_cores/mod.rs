@@ -4,13 +4,13 @@
 //! pass is one launch for the queries and one for the keys and values. Each computes the scores
 //! again, so that nothing is added atomically.
 //!
-//! Results have the layout that [`by_position`] gives, in which merging heads copies nothing.
+//! Results have the layout that [`by_position`](super::by_position) gives.
 
 mod plan;
 
 use super::Operands;
 use crate::cuda::{Failed, Gpu};
-use crate::{DType, Input, Kernel, Layout, Output, Sizes};
+use crate::{DType, Input, Kernel, Output};
 
 /// Whether these kernels take the operands, on CUDA. They have no CPU form.
 pub fn suit(operands: &Operands<'_>) -> bool {
@@ -23,12 +23,6 @@ pub fn suit(operands: &Operands<'_>) -> bool {
         && operands.scale > 0.0
         // Sums of two positions, and the bytes of one position's heads, must fit an `i32`.
         && it.queries.max(it.keys).max(it.heads).max(heads * 128) <= 1 << 29
-}
-
-/// `[batch, heads, rows, width]`, stored as `[batch, rows, heads, width]`.
-pub fn by_position(mut sizes: Sizes) -> Layout {
-    sizes.swap(1, 2);
-    Layout::contiguous(sizes).transposed(1, 2)
 }
 
 /// As [`Attention`](super::Attention), for operands that [`suit`].

@@ -155,12 +155,15 @@ fn attention(bench: &mut Bench, dtype: DType, [slabs, rows, columns]: [usize; 3]
         operands,
         statistics: statistics.output(),
         output: output.output(),
+        is_by_position: false,
     });
     bench.run(AttentionBackward {
         operands,
         statistics: statistics.input(),
         upstream: upstream.input(),
-        baselines: baselines.input(),
+        output: output.input(),
+        baselines: Some(baselines.input()),
+        is_by_position: false,
         gradients: gradients.each_mut().map(|gradient| Some(gradient.output())),
     });
     gradients.into_iter().chain([output]).collect()
