@@ -4,8 +4,6 @@
 //! each query, and the backward pass computes each block again from those.
 
 mod cpu;
-mod cpu_blocks;
-mod cpu_results;
 mod cuda;
 pub mod tensor_cores;
 

@@ -114,3 +114,34 @@ fn halved<T: Compute, const N: usize>(values: &[T], combine: impl Fn(T, T) -> T)
     }
     results
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::DType;
+    use crate::cpu::testing::{Array, contiguous};
+
+    #[test]
+    fn rows_of_any_length_and_number_match_plain_loops() {
+        for len in [1, 15, 16, 17, 100, LONGEST, LONGEST + 1] {
+            for count in [1, 5, TOGETHER] {
+                let values = Array::noise(DType::F64, contiguous(&[count, len]), 1).values();
+                let rows = values.chunks(len);
+                let products = dots(rows.clone().map(|row| [row, &values[..len]]), len);
+                let (totals, tops) = (sums(&values, len), maxima(&values, len));
+                for (at, row) in rows.enumerate() {
+                    let product: f64 = row.iter().zip(&values).map(|(a, b)| a * b).sum();
+                    assert_eq!(products[at], product);
+                    assert_eq!(totals[at], row.iter().sum::<f64>());
+                    assert_eq!(tops[at], row.iter().copied().fold(f64::MIN, f64::max));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_maximum_passes_over_nan() {
+        let rows = [f32::NAN, -1.0, f32::NAN, f32::NAN];
+        assert_eq!(maxima(&rows, 2)[..2], [-1.0, f32::NEG_INFINITY]);
+    }
+}

@@ -5,7 +5,7 @@ use tapeless::prelude::*;
 use super::cases::Op::{self, Attention, Bce, Huber, L1, Labels, Mse, Rotary};
 use super::cases::{Case, IGNORED, Mask, SMOOTHED, WEIGHTED, outcome};
 use super::reference::expected;
-use crate::support::{Outcome, assert_close, on_each_device};
+use crate::support::{Outcome, alone, assert_close, on_each_device};
 use crate::trials::Layout::{self, Contiguous, Reversed};
 
 const LONG: usize = 65_541;
@@ -45,6 +45,27 @@ fn sizes_that_cross_blocks<D: Device>(device: D) -> Outcome {
         Labels(false, ALL).on([5, 1, 1, 67]),
     ];
     assert_like_the_reference(&cases, Reversed, device)
+}
+
+/// The sums for a weight and a bias are shared out by sample, and these have several tiles of channels.
+#[test]
+fn norms_of_many_samples_have_the_same_bits_on_any_thread_count() -> Outcome {
+    let cases = [
+        Op::LayerNorm.on([131, 1, 1, 1031]),
+        Op::GroupNorm(5).on([131, 1500, 1, 1]),
+        TRAINING.on([131, 1031, 1, 1]),
+    ];
+    let on_threads = |count| {
+        Cpu::set_threads(count);
+        let outcomes = cases
+            .iter()
+            .map(|case| outcome::<f64, _>(case, Contiguous, Cpu));
+        outcomes.collect::<tapeless::Result<Vec<_>>>()
+    };
+    alone(|| {
+        assert!(on_threads(1)? == on_threads(3)?);
+        assert_like_the_reference(&cases, Contiguous, Cpu)
+    })
 }
 
 fn norms_with_an_axis_past_65535<D: Device>(device: D) -> Outcome {

@@ -53,6 +53,7 @@ fn several_blocks_and_parts_along_each_axis() {
         (1, 50_000, 1),
         (1, 3100, 35),
         (50, 900, 120),
+        (17, 2100, 50),
         (700, 300, 1),
     ];
     for (rows, depth, columns) in sizes {

@@ -5,8 +5,8 @@ use std::slice;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::by_position;
-use super::cpu_blocks::start_of;
+use super::blocks::start_of;
+use crate::attention::by_position;
 use crate::cpu::compute::Compute;
 use crate::cpu::convert::convert;
 use crate::cpu::isa::Isa;

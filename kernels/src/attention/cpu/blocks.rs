@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::{Extents, Operands};
+use crate::attention::{Extents, Operands};
 use crate::cpu::compute::Compute;
 use crate::cpu::isa::Isa;
 use crate::cpu::prefetch::Region;
