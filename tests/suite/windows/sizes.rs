@@ -11,6 +11,7 @@ use crate::trials::{Dice, Layout, assert_refusal, repeat_along, seeds};
 on_each_device!(
     every_op_with_an_axis_past_65535,
     sizes_that_cross_tiles,
+    the_first_nan_or_largest_wins_in_boxes_of_any_size,
     every_op_with_each_axis_empty,
     no_sizes_reach_out_of_bounds,
     the_mean_of_a_large_window_does_not_drift,
@@ -101,6 +102,38 @@ fn sizes_that_cross_tiles<D: Device>(device: D) -> Outcome {
         (&mean, [3, 40, 9, 10], 0),
     ] {
         assert!(check_sizes(case, &images, &[0, filters], device));
+    }
+    Ok(())
+}
+
+/// The CPU meets a box's elements by column, in lines of several vectors.
+fn the_first_nan_or_largest_wins_in_boxes_of_any_size<D: Device>(device: D) -> Outcome {
+    let strided = ("strided", max_pool2d::<f32, _, _>(Strided::<3, 2>));
+    let dilated = ("dilated", max_pool3d::<f32, _, _>(Same::<2, 2>));
+    let adaptive = ("adaptive", adaptive_max_pool2d::<f32, _>());
+    for (case, images, wanted) in [
+        (&strided, &[2, 2, 7, 37][..], [0; 2]),
+        (&dilated, &[1, 2, 4, 3, 33], [0; 2]),
+        (&adaptive, &[1, 2, 9, 50], [4, 7]),
+        // More taps than a byte counts, in boxes that start close together and far apart.
+        (&adaptive, &[1, 2, 41, 40], [2, 3]),
+        (&adaptive, &[1, 2, 20, 41], [1, 2]),
+    ] {
+        let (sizes, _) = case
+            .1
+            .definition
+            .sizes(images, &[0, 0, wanted[0], wanted[1]]);
+        for (special, one_in) in [
+            (f64::NAN, 9),
+            (f64::NAN, 200),
+            (f64::NEG_INFINITY, 1),
+            (2.0, 3),
+        ] {
+            let (mut arrays, mut dice) = (arrays(&sizes), Dice::new(0));
+            let chosen = arrays[1].1.iter_mut().filter(|_| dice.one_in(one_in));
+            chosen.for_each(|element| *element = special);
+            assert!(check(case, &arrays, Layout::Contiguous, device));
+        }
     }
     Ok(())
 }
