@@ -3,7 +3,7 @@
 //! Folding a vector's lanes takes longer than reading a short row. Here the rows share that work.
 
 use super::compute::Compute;
-use super::slices::{dot, max, sum};
+use super::slices::{Aligned, dot, max, sum};
 
 /// The most rows in one call.
 pub(crate) const TOGETHER: usize = 16;
@@ -82,7 +82,7 @@ fn together<'a, T: Compute>(
     absorb: impl Fn(T, T, T) -> T,
     combine: impl Fn(T, T) -> T + Copy,
 ) -> Folded<T> {
-    let mut all = [[identity; LANES]; TOGETHER];
+    let Aligned(all) = &mut Aligned([[identity; LANES]; TOGETHER]);
     for (row, [left, right]) in pairs.enumerate() {
         let ((left, left_rest), (right, right_rest)) =
             (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
@@ -98,13 +98,17 @@ fn together<'a, T: Compute>(
         }
     }
     let eighths = halved::<T, { 8 * TOGETHER }>(all.as_flattened(), combine);
-    let quarters = halved::<T, { 4 * TOGETHER }>(&eighths, combine);
-    halved(&halved::<T, { 2 * TOGETHER }>(&quarters, combine), combine)
+    let quarters = halved::<T, { 4 * TOGETHER }>(&eighths.0, combine);
+    let halves = halved::<T, { 2 * TOGETHER }>(&quarters.0, combine);
+    halved(&halves.0, combine).0
 }
 
 /// Combines neighbours.
 #[inline(always)]
-fn halved<T: Compute, const N: usize>(values: &[T], combine: impl Fn(T, T) -> T) -> [T; N] {
+fn halved<T: Compute, const N: usize>(
+    values: &[T],
+    combine: impl Fn(T, T) -> T,
+) -> Aligned<[T; N]> {
     let mut results = [T::ZERO; N];
     for (result, &[a, b]) in results
         .iter_mut()
@@ -112,7 +116,7 @@ fn halved<T: Compute, const N: usize>(values: &[T], combine: impl Fn(T, T) -> T)
     {
         *result = combine(a, b);
     }
-    results
+    Aligned(results)
 }
 
 #[cfg(test)]

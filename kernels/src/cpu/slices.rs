@@ -16,6 +16,11 @@ const WIDE: usize = 4 * NARROW;
 /// How many terms to add up in lanes before it is worth starting afresh, for accuracy.
 pub(crate) const BLOCK: usize = 2048;
 
+/// Lanes that pass through memory. Where the stack put them across cache lines, reading them back
+/// would take several times as long.
+#[repr(align(64))]
+pub(crate) struct Aligned<Lanes>(pub(crate) Lanes);
+
 /// Combines `values` in no particular order, using `identity` any number of times.
 #[inline(always)]
 pub(crate) fn fold<T: Compute>(values: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) -> T {
@@ -39,7 +44,7 @@ pub(crate) fn fold<T: Compute>(values: &[T], identity: T, combine: impl Fn(T, T)
                 wide = merge(wide, step, combine);
             }
             // Seeing where the lanes end up, the compiler would split the vectors above to match.
-            for &step in black_box(&wide).as_chunks().0 {
+            for &step in black_box(&Aligned(wide)).0.as_chunks().0 {
                 narrow = merge(narrow, step, combine);
             }
         }
@@ -82,11 +87,12 @@ pub(crate) fn dot<T: Compute>(left: &[T], right: &[T]) -> f64 {
                 lanes[lane] = lanes[lane] + left[lane] * right[lane];
             }
         }
-        let mut lanes = black_box(lanes);
+        let mut lanes = Aligned(lanes);
+        let Aligned(lanes) = black_box(&mut lanes);
         for ((lane, &left), &right) in lanes.iter_mut().zip(left_rest).zip(right_rest) {
             *lane = *lane + left * right;
         }
-        total += sum(&lanes).into();
+        total += sum(lanes).into();
     }
     total
 }

@@ -8,7 +8,7 @@ use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::{Scratch, TILE, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
-use crate::cpu::slices::{NARROW, map_into, sum};
+use crate::cpu::slices::{Aligned, NARROW, map_into, sum};
 use crate::cpu::source::Source;
 use crate::cpu::threads;
 
@@ -95,8 +95,9 @@ fn two_sums<T: Compute>(
         add(&mut lanes, input, factors);
     }
     // As in `slices::fold`.
-    let mut lanes = black_box(lanes);
-    add(&mut lanes, input_rest, factors_rest);
+    let mut lanes = Aligned(lanes);
+    let Aligned(lanes) = black_box(&mut lanes);
+    add(lanes, input_rest, factors_rest);
     [sum(&lanes[0]), sum(&lanes[1])]
 }
 

@@ -3,9 +3,9 @@
 use super::{NO_EXTRA, for_each_chunk};
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
+use crate::cpu::row_folds::{TOGETHER, sums};
 use crate::cpu::scratch::Scratch;
 use crate::cpu::sink::Sink;
-use crate::cpu::slices;
 use crate::pool::Resample;
 use crate::pool::axis::{Axis, Reach};
 
@@ -38,8 +38,10 @@ pub(in crate::pool) fn run(mut launch: Resample<'_>) {
 #[inline(always)]
 fn average_planes<T: Compute>(images: &[T], means: &mut [T]) {
     let plane = images.len() / means.len();
-    for (mean, values) in means.iter_mut().zip(images.chunks_exact(plane)) {
-        *mean = T::rounded(slices::sum(values).into() / plane as f64);
+    for (means, planes) in (means.chunks_mut(TOGETHER)).zip(images.chunks(TOGETHER * plane)) {
+        for (mean, sum) in means.iter_mut().zip(sums(planes, plane)) {
+            *mean = T::rounded(sum.into() / plane as f64);
+        }
     }
 }
 
