@@ -51,6 +51,8 @@ def variants(usual: Contest) -> dict[str, tuple[Contest, float]]:
         # One more row, or for `chain` one more element.
         size = {"tiny": 32, "chain": 2**22, "pool": 128}[name]
         found["odd"] = replace(usual, scale=(size + 0.5) / size), (size + 1) / size
+    if name == "gnn":
+        found["new edges in each step"] = replace(usual, workload="gnn_with_new_edges"), 1.0
     return found
 
 

@@ -66,20 +66,21 @@ fn time_all<D: Device>(criterion: &mut Criterion, name: &str, device: D) {
 }
 
 /// For `scaling.py`.
-fn time_odd_sizes(criterion: &mut Criterion) {
+fn time_variants(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("step/cpu");
     group.sampling_mode(SamplingMode::Flat).sample_size(10);
     time(&mut group, ("odd_mlp", odd::mlp), Cpu);
     time(&mut group, ("odd_cnn", odd::cnn), Cpu);
     time(&mut group, ("odd_gpt", odd_gpt::workload), Cpu);
     time(&mut group, ("odd_gnn", odd::gnn), Cpu);
+    time(&mut group, ("gnn_with_new_edges", gnn::with_new_edges), Cpu);
     group.finish();
 }
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     time_all(&mut criterion, "cpu", Cpu);
-    time_odd_sizes(&mut criterion);
+    time_variants(&mut criterion);
     if let Some(gpu) = gpu::open() {
         time_all(&mut criterion, "cuda", gpu);
         let mut group = criterion.benchmark_group("step/cuda");

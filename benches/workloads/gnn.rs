@@ -70,3 +70,19 @@ pub fn workload<D: Device>(scale: Scale, device: D) -> Result<Workload<Gnn<D>, G
         optimizer: adamw(),
     })
 }
+
+/// The same with new tensors of edges in each step, as for batches of graphs, so that each sorts them.
+pub fn with_new_edges<D: Device>(
+    scale: Scale,
+    device: D,
+) -> Result<Workload<Gnn<D>, Graph<D>, f32, D>> {
+    Ok(Workload {
+        value_and_grad: |model, graph| {
+            let [sources, targets] =
+                [&graph.sources, &graph.targets].map(|ends| ends.get().flip::<0>());
+            let (x, labels) = (graph.nodes.x.get(), graph.nodes.labels.get());
+            loss::value_and_grad(model, &x, &sources, &targets, &labels)
+        },
+        ..workload(scale, device)?
+    })
+}
