@@ -27,6 +27,15 @@ pub(crate) fn sums<T: Compute>(rows: &[T], len: usize) -> Folded<T> {
     }
 }
 
+#[inline(always)]
+pub(crate) fn means<T: Compute>(rows: &[T], len: usize) -> Folded<T> {
+    let mut means = sums(rows, len);
+    for mean in &mut means {
+        *mean = T::rounded((*mean).into() / len as f64);
+    }
+    means
+}
+
 /// As [`max`] of each row.
 #[inline(always)]
 pub(crate) fn maxima<T: Compute>(rows: &[T], len: usize) -> Folded<T> {

@@ -6,8 +6,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 
 use super::scratch::{Scratch, tiles};
-use super::slices::NARROW;
-use super::slices::copy_line;
+use super::slices::{NARROW, copy_line};
 use crate::{Layout, MAX_RANK};
 
 #[derive(Clone, Copy, Debug)]

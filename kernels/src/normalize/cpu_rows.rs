@@ -4,7 +4,7 @@ use super::{Grouped, Normalize, NormalizeBackward, three_sizes};
 use crate::Input;
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
-use crate::cpu::row_folds::{TOGETHER, dots, sums};
+use crate::cpu::row_folds::{self, TOGETHER, dots};
 use crate::cpu::scratch::{Scratch, TILE, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
 use crate::cpu::slices::map_into;
@@ -69,13 +69,10 @@ impl<T: Compute> Affine<T> {
 
 #[inline(always)]
 fn means_if<T: Compute>(centred: bool, rows: &[T], len: usize) -> [T; TOGETHER] {
-    let mut means = [T::ZERO; TOGETHER];
-    if centred {
-        for (mean, sum) in means.iter_mut().zip(sums(rows, len)) {
-            *mean = T::rounded(sum.into() / len as f64);
-        }
+    match centred {
+        true => row_folds::means(rows, len),
+        false => [T::ZERO; TOGETHER],
     }
-    means
 }
 
 /// Short rows are taken several at a time, and each stage is done to all of them. Otherwise every

@@ -3,8 +3,7 @@
 use std::f64::consts::LOG2_E;
 
 use super::{HalfAttention, HalfAttentionBackward, suit};
-use crate::attention::Operands;
-use crate::attention::by_position;
+use crate::attention::{Operands, by_position};
 use crate::copy::cuda::copied;
 use crate::cuda::launch::Parameters;
 use crate::cuda::memory::{Buffer, PACK_BYTES, View, array, is_aligned};

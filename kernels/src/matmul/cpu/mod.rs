@@ -2,8 +2,8 @@
 //!
 //! [`batch`] checks the operands, and [`split`] divides the work between threads. Each thread then
 //! runs [`dot`] or [`blocked`], which feeds the micro-kernel in [`tile`] and has [`pack`] rearrange
-//! operands where that pays. [`lookahead`] fetches what comes next meanwhile. Half types pass through [`widened`] first. Only [`lanes`] names
-//! instructions.
+//! operands where that pays. [`lookahead`] fetches what comes next meanwhile. Half types pass
+//! through [`widened`] first. Only [`lanes`] names instructions.
 
 mod batch;
 mod blocked;

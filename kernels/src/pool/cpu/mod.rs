@@ -51,6 +51,3 @@ fn for_each_chunk<T: Compute, Extra: Divisible>(
         },
     );
 }
-
-/// For kernels that have one output.
-const NO_EXTRA: Option<&mut [u8]> = None;

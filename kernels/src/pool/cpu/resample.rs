@@ -1,9 +1,9 @@
 //! Weighted sums. Whole lines are combined first, in vectors, and then the elements of that one line.
 
-use super::{NO_EXTRA, for_each_chunk};
+use super::for_each_chunk;
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
-use crate::cpu::row_folds::{TOGETHER, sums};
+use crate::cpu::row_folds::{self, TOGETHER};
 use crate::cpu::scratch::Scratch;
 use crate::cpu::sink::Sink;
 use crate::pool::Resample;
@@ -21,7 +21,7 @@ pub(in crate::pool) fn run(mut launch: Resample<'_>) {
     };
     let is_global = boxes.is_global();
     with_compute!(launch.input.dtype, T => {
-        for_each_chunk::<T, _>(launch.input, launch.output, NO_EXTRA, |_, input, output, _| {
+        for_each_chunk::<T, _>(launch.input, launch.output, (), |_, input, output, _| {
             isa.run(
                 #[inline(always)]
                 |_| match (is_global, launch.backward) {
@@ -39,9 +39,7 @@ pub(in crate::pool) fn run(mut launch: Resample<'_>) {
 fn average_planes<T: Compute>(images: &[T], means: &mut [T]) {
     let plane = images.len() / means.len();
     for (means, planes) in (means.chunks_mut(TOGETHER)).zip(images.chunks(TOGETHER * plane)) {
-        for (mean, sum) in means.iter_mut().zip(sums(planes, plane)) {
-            *mean = T::rounded(sum.into() / plane as f64);
-        }
+        means.copy_from_slice(&row_folds::means(planes, plane)[..means.len()]);
     }
 }
 

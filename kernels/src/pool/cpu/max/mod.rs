@@ -3,7 +3,7 @@
 mod by_lines;
 mod tiled;
 
-use super::{NO_EXTRA, for_each_chunk};
+use super::for_each_chunk;
 use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::Scratch;
@@ -43,7 +43,7 @@ pub(in crate::pool) fn backward(mut launch: MaxPoolBackward<'_>) {
     let (boxes, winners) = (Boxes::new(&pooling), launch.winners.host_bytes());
     assert!(launch.winners.layout.is_contiguous() && launch.winners.dtype == pooling.tap_dtype());
     with_compute!(launch.upstream.dtype, T => {
-        for_each_chunk::<T, _>(launch.upstream, launch.output, NO_EXTRA, |plane, upstream, gradient, _| {
+        for_each_chunk::<T, _>(launch.upstream, launch.output, (), |plane, upstream, gradient, _| {
             let winners = &winners[plane * boxes.winner_bytes_per_plane()..];
             isa.run(
                 #[inline(always)]
