@@ -25,6 +25,7 @@ mod pullbacks;
 mod pytorch;
 mod randomness;
 mod shapes;
+mod subnormals;
 mod support;
 mod training;
 mod trials;

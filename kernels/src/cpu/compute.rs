@@ -40,6 +40,9 @@ pub(crate) trait Compute:
     const ONE: Self;
     const NEG_INFINITY: Self;
     const MIN_POSITIVE: Self;
+    /// Products of anything smaller are likely to be subnormal, and each of those takes some
+    /// processors a hundred cycles. Where training makes such numbers in bulk, they count as 0.
+    const NEGLIGIBLE: Self;
 
     fn rounded(value: f64) -> Self;
     fn is_nan(self) -> bool;
@@ -50,6 +53,7 @@ pub(crate) trait Compute:
     fn cos(self) -> Self;
     fn powf(self, exponent: Self) -> Self;
     fn exp<const FMA: bool>(self) -> Self;
+    fn probability<const FMA: bool>(self) -> Self;
     fn expm1<const FMA: bool>(self) -> Self;
     fn log<const FMA: bool>(self) -> Self;
     fn log1p<const FMA: bool>(self) -> Self;
@@ -63,6 +67,15 @@ pub(crate) trait Compute:
         match isa.has_fma() {
             true => self.exp::<true>(),
             false => self.exp::<false>(),
+        }
+    }
+
+    /// The same for a probability that is no result itself, and so is 0 if [`Self::NEGLIGIBLE`].
+    #[inline(always)]
+    fn probability_on(self, isa: Isa) -> Self {
+        match isa.has_fma() {
+            true => self.probability::<true>(),
+            false => self.probability::<false>(),
         }
     }
 
@@ -83,6 +96,7 @@ macro_rules! compute {
             const ONE: Self = 1.0;
             const NEG_INFINITY: Self = $type::NEG_INFINITY;
             const MIN_POSITIVE: Self = $type::MIN_POSITIVE;
+            const NEGLIGIBLE: Self = 1e8 * $type::MIN_POSITIVE;
 
             #[inline(always)]
             fn rounded(value: f64) -> Self {
@@ -115,6 +129,7 @@ macro_rules! compute {
 
 compute!(f32 {
     exp: math::exp::<FMA>,
+    probability: math::probability::<FMA>,
     expm1: math::expm1::<FMA>,
     log: math::log::<FMA>,
     log1p: math::log1p::<FMA>,
@@ -125,6 +140,7 @@ compute!(f32 {
 
 compute!(f64 {
     exp: f64::exp,
+    probability: f64_probability,
     expm1: f64::exp_m1,
     log: f64::ln,
     log1p: f64::ln_1p,
@@ -132,6 +148,13 @@ compute!(f64 {
     sigmoid: f64_sigmoid,
     erf: libm::erf,
 });
+
+#[inline(always)]
+fn f64_probability(x: f64) -> f64 {
+    /// The logarithm of [`Compute::NEGLIGIBLE`], to the nearest integer.
+    const LEAST: f64 = -690.0;
+    if x < LEAST { 0.0 } else { x.exp() }
+}
 
 #[inline(always)]
 fn f64_sigmoid(x: f64) -> f64 {

@@ -131,11 +131,11 @@ pub(crate) fn map_into<T: Compute>(from: &[T], to: &mut [T], function: impl Fn(T
     }
 }
 
-/// Replaces each value with its exponential.
+/// Replaces each logarithm with its [probability](Compute::probability_on).
 #[inline(always)]
-pub(crate) fn exponentiate<T: Compute>(isa: Isa, values: &mut [T]) {
+pub(crate) fn to_probabilities<T: Compute>(isa: Isa, values: &mut [T]) {
     for value in values {
-        *value = value.exp_on(isa);
+        *value = value.probability_on(isa);
     }
 }
 

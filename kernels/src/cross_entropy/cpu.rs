@@ -7,7 +7,7 @@ use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::{Scratch, TILE, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
-use crate::cpu::slices::{exponentiate, map_into, max, sum};
+use crate::cpu::slices::{map_into, max, sum, to_probabilities};
 use crate::cpu::source::Source;
 use crate::{DType, Input};
 
@@ -118,7 +118,7 @@ fn summarize<T: Compute>(
         map_into(logits, shifted, |logit| logit - top);
         statistics[0] = top;
     }
-    exponentiate(isa, weights);
+    to_probabilities(isa, weights);
     for (weights, [_, total]) in weights.chunks_exact(classes).zip(&mut *statistics) {
         *total = sum(weights);
     }
@@ -181,7 +181,7 @@ fn pull_back<T: Compute>(
         map_into(logits, gradient, |logit| (logit - top) - log_total);
     }
     for value in &mut *gradient {
-        *value = value.exp_on(isa) * scale;
+        *value = value.probability_on(isa) * scale;
     }
     for (gradient, &label) in gradient.chunks_exact_mut(classes).zip(labels) {
         gradient[label as usize] = gradient[label as usize] - scale;

@@ -5,7 +5,7 @@ use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::Scratch;
 use crate::cpu::sink::{Rows, Sink, share_out};
-use crate::cpu::slices::{dot, exponentiate, map_into, max, sum};
+use crate::cpu::slices::{dot, map_into, max, sum, to_probabilities};
 use crate::cpu::source::Source;
 
 pub(super) fn forward(launch: LabelLoss<'_>, isa: Isa) {
@@ -73,7 +73,7 @@ fn forward_as<T: Compute>(launch: LabelLoss<'_>, isa: Isa) {
                         if are_logits {
                             top = max(scores);
                             map_into(scores, work, |score| score - top);
-                            exponentiate(isa, work);
+                            to_probabilities(isa, work);
                             log_total = sum(work).log_on(isa);
                         }
                         // Without smoothing, a score of -inf that is not the label's is harmless.
@@ -142,7 +142,8 @@ fn backward_as<T: Compute>(mut launch: LabelLossBackward<'_>, isa: Isa) {
                                 gradient[label] = gradient[label] - own_share * host.weights[label];
                                 if let Some((logits, [top, log_total, all_targets])) = logits {
                                     for (gradient, &logit) in gradient.iter_mut().zip(logits) {
-                                        let probability = ((logit - top) - log_total).exp_on(isa);
+                                        let probability =
+                                            ((logit - top) - log_total).probability_on(isa);
                                         *gradient = *gradient + probability * all_targets;
                                     }
                                 }

@@ -90,6 +90,11 @@ fn update<T: Compute, const N: usize>(
     rule: impl Fn(T, T, [T; N]) -> (T, [T; N]) + Copy + Sync,
 ) {
     let decay = T::rounded(launch.coupled_decay());
+    // Decay would take a weight that has no gradient down to the subnormal numbers, and leave it there.
+    let least = match launch.weight_decay {
+        0.0 => T::ZERO,
+        _ => T::NEGLIGIBLE,
+    };
     let Update {
         mut weights,
         master,
@@ -116,7 +121,8 @@ fn update<T: Compute, const N: usize>(
             true => gradient,
             false => gradient + decay * weight,
         };
-        rule(weight, decayed, moments)
+        let (weight, moments) = rule(weight, decayed, moments);
+        (zero_below(least, weight), moments)
     };
 
     let (exact, rounded) = match master {
@@ -176,11 +182,12 @@ fn apply<T: Compute, const N: usize>(
         weights[index] = weight;
         for (values, value) in moments.iter_mut().zip(after) {
             // A decaying average would stick at a subnormal number, and slow every later step.
-            values[index] = if value.abs() < T::MIN_POSITIVE {
-                T::ZERO
-            } else {
-                value
-            };
+            values[index] = zero_below(T::MIN_POSITIVE, value);
         }
     }
+}
+
+#[inline(always)]
+fn zero_below<T: Compute>(least: T, value: T) -> T {
+    if value.abs() < least { T::ZERO } else { value }
 }

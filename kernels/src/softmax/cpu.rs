@@ -8,7 +8,7 @@ use crate::cpu::compute::{Compute, with_compute};
 use crate::cpu::isa::Isa;
 use crate::cpu::scratch::{Scratch, TILE, tiles};
 use crate::cpu::sink::{Rows, Sink, share_out};
-use crate::cpu::slices::{exponentiate, map_into, max, sum};
+use crate::cpu::slices::{map_into, max, sum, to_probabilities};
 use crate::cpu::source::Source;
 use crate::cpu::walk::{Walk, with_axis_last};
 use crate::{Input, Layout, Output, Sizes};
@@ -63,7 +63,9 @@ fn normalize<T: Compute>(
     }
     match scale {
         Scale::Linear => {
-            exponentiate(isa, spare);
+            for weight in &mut *spare {
+                *weight = weight.exp_on(isa);
+            }
             for (weights, result) in spare.chunks_exact(len).zip(result.chunks_exact_mut(len)) {
                 let share = T::ONE / sum(weights);
                 map_into(weights, result, |weight| weight * share);
@@ -71,7 +73,7 @@ fn normalize<T: Compute>(
         }
         Scale::Log => {
             result.copy_from_slice(spare);
-            exponentiate(isa, result);
+            to_probabilities(isa, result);
             for (shifted, result) in spare.chunks_exact(len).zip(result.chunks_exact_mut(len)) {
                 let log_total = sum(result).log_on(isa);
                 map_into(shifted, result, |score| score - log_total);
@@ -97,7 +99,7 @@ fn pull_back<T: Compute>(
         }
         Scale::Log => {
             gradient.copy_from_slice(result);
-            exponentiate(isa, gradient);
+            to_probabilities(isa, gradient);
         }
     }
     let rows = result.chunks_exact(len).zip(upstream.chunks_exact(len));

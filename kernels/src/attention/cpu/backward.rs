@@ -139,7 +139,7 @@ impl<T: HasRoutines> Pullback<'_, T> {
                         let row = head * all_queries + query;
                         let ([top, log_total], baseline) = (self.statistics[row], baselines[query]);
                         for (weight, slope) in weights.iter_mut().zip(slopes) {
-                            *weight = ((*weight - top) - log_total).exp_on(isa);
+                            *weight = ((*weight - top) - log_total).probability_on(isa);
                             *slope = *weight * (*slope - baseline) * self.scale;
                         }
                     }

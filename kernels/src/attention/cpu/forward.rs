@@ -106,7 +106,7 @@ fn absorb<T: Compute>(
         if *total == T::ZERO && highest > *top {
             *top = highest;
         } else if highest > *top {
-            let shrink = (*top - highest).exp_on(isa);
+            let shrink = (*top - highest).probability_on(isa);
             result.iter_mut().for_each(|value| *value = *value * shrink);
             (*top, *total) = (highest, *total * shrink);
         }
@@ -117,7 +117,7 @@ fn absorb<T: Compute>(
             *top
         };
         for score in scores {
-            *score = (*score - shift).exp_on(isa);
+            *score = (*score - shift).probability_on(isa);
         }
     }
     for ([_, total], sum) in statistics.iter_mut().zip(sums(scores, seen)) {

@@ -69,6 +69,9 @@ const ERF_FAR: [f32; 7] = [
 const LN_2_HIGH: f32 = 355.0 / 512.0;
 const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
 
+/// The logarithm of [`NEGLIGIBLE`](super::compute::Compute::NEGLIGIBLE), to the nearest integer.
+const LEAST_LOG_PROBABILITY: f32 = -69.0;
+
 const SIGN_BIT: u32 = 1 << 31;
 const FRACTION_BITS: u32 = 23;
 const EXPONENT_BIAS: u32 = 127;
@@ -143,6 +146,21 @@ pub(crate) fn exp<const FMA: bool>(x: f32) -> f32 {
     let half = power_of_two(biased >> 1);
     let other_half = f32::from_bits((biased << FRACTION_BITS).wrapping_sub(half.to_bits()));
     mul_add::<FMA>(near, half, half) * other_half
+}
+
+/// As [`exp`] up to 88, but 0 below [`LEAST_LOG_PROBABILITY`].
+#[inline(always)]
+pub(crate) fn probability<const FMA: bool>(x: f32) -> f32 {
+    let limited = at_most(at_least(x, LEAST_LOG_PROBABILITY), 89.0);
+    let (n, biased) = nearest_integer::<FMA>(limited, LOG2_E, EXPONENT_BIAS);
+    let near = expm1_near_zero::<FMA>(remainder::<FMA>(limited, n));
+    let scale = power_of_two(biased);
+    let value = mul_add::<FMA>(near, scale, scale);
+    if x < LEAST_LOG_PROBABILITY {
+        0.0
+    } else {
+        value
+    }
 }
 
 #[inline(always)]

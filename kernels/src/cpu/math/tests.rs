@@ -154,6 +154,24 @@ fn results_that_formulas_rely_on_are_exact() {
 }
 
 #[test]
+fn a_probability_is_the_exponential_until_that_is_negligible() {
+    fn check<const FMA: bool>() {
+        for x in (0..=u32::MAX).step_by(2039).map(f32::from_bits) {
+            match x {
+                ..-69.0 => assert_eq!(probability::<FMA>(x), 0.0),
+                ..=88.0 => assert_eq!(probability::<FMA>(x), exp::<FMA>(x), "at {x}"),
+                ..89.0 => {}
+                _ => assert!(!probability::<FMA>(x).is_finite(), "at {x}"),
+            }
+        }
+        assert_eq!(probability::<FMA>(f32::NEG_INFINITY), 0.0);
+        assert!(probability::<FMA>(f32::NAN).is_nan());
+    }
+    check::<true>();
+    check::<false>();
+}
+
+#[test]
 #[ignore = "takes minutes"]
 fn bounds_hold_on_every_input() {
     check((0..=u32::MAX).map(f32::from_bits));

@@ -48,7 +48,7 @@ impl Around<'_> {
                     #[inline(always)]
                     |x, centre| {
                         let distance = if x == centre { T::ZERO } else { x - centre };
-                        distance.exp_on(isa)
+                        distance.probability_on(isa)
                     },
                 ),
             },
