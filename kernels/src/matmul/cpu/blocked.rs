@@ -4,6 +4,7 @@
 //! a few rows each, pass over it from the first.
 
 use super::lanes::Lanes;
+use super::lone;
 use super::lookahead::Lookahead;
 use super::pack::{self, BAND_ROWS};
 use super::product::{Product, pieces};
@@ -46,13 +47,14 @@ pub(super) unsafe fn multiply<V: Lanes>(product: &Product<V::Element>) {
         // SAFETY: The product is its own only block, and needs no buffer.
         return unsafe { tile::multiply::<V>(product, &Panels::in_place::<V>(product), None) };
     }
-    let left_length = plan.depth * BAND_ROWS;
+    let (left_length, lone_length) = (plan.depth * BAND_ROWS, plan.depth * plan.lone_columns);
     let right_length = match plan.packs_right {
         true => plan.depth * plan.columns,
         false => plan.depth * V::PANEL,
     };
-    let mut buffer = Scratch::new(right_length + left_length);
-    let (right_buffer, left_buffer) = buffer.split_at_mut(right_length);
+    let mut buffer = Scratch::new(right_length + left_length + lone_length);
+    let (right_buffer, others) = buffer.split_at_mut(right_length);
+    let (left_buffer, lone_buffer) = others.split_at_mut(left_length);
     let mut blocks = pieces(product.columns, plan.columns).flat_map(|columns| {
         let columns = product.columns(columns);
         pieces(product.depth, plan.depth).map(move |terms| columns.terms(terms))
@@ -60,9 +62,10 @@ pub(super) unsafe fn multiply<V: Lanes>(product: &Product<V::Element>) {
     let mut next = blocks.next();
     while let Some(block) = next {
         next = blocks.next();
+        let buffers = [&mut *left_buffer, &mut *right_buffer, &mut *lone_buffer];
         // SAFETY: The block is part of the product, its earlier terms have been written, and the
         // buffers have the sizes that the plan needs.
-        unsafe { multiply_block::<V>(&block, next.as_ref(), &plan, left_buffer, right_buffer) };
+        unsafe { multiply_block::<V>(&block, next.as_ref(), &plan, buffers) };
     }
 }
 
@@ -70,6 +73,7 @@ struct Plan {
     depth: usize,
     /// A multiple of the panel width.
     columns: usize,
+    lone_columns: usize,
     packs_left: bool,
     packs_right: bool,
     looks_ahead: bool,
@@ -109,6 +113,7 @@ impl Plan {
         Self {
             depth,
             columns,
+            lone_columns: lone::columns::<V>(product),
             packs_left,
             packs_right,
             looks_ahead: is_far && product.rows > FEW_ROWS,
@@ -145,10 +150,13 @@ unsafe fn multiply_block<V: Lanes>(
     block: &Product<V::Element>,
     next: Option<&Product<V::Element>>,
     plan: &Plan,
-    left_buffer: &mut [V::Element],
-    right_buffer: &mut [V::Element],
+    [left_buffer, right_buffer, lone_buffer]: [&mut [V::Element]; 3],
 ) {
     let mut ahead = plan.looks_ahead.then(|| Lookahead::new(block, next));
+    // Only a block of the last columns has any past a whole vector.
+    let in_tiles = block.columns - plan.lone_columns.min(block.columns % V::WIDTH);
+    let mut rest = block.columns(in_tiles..block.columns);
+    let block = &block.columns(0..in_tiles);
     // SAFETY: Every band is part of the block, and packing keeps the operands' values.
     unsafe {
         let panels = if plan.packs_right {
@@ -162,13 +170,23 @@ unsafe fn multiply_block<V: Lanes>(
             }
             panels
         };
-        if !plan.packs_left {
+        if !plan.packs_left && rest.columns == 0 {
             return tile::multiply::<V>(block, &panels, ahead.as_mut());
         }
+        rest.right = lone::pack(&rest, lone_buffer);
         for rows in pieces(block.rows, BAND_ROWS) {
-            let mut band = block.rows(rows);
-            band.left = pack::left::<V>(&band, left_buffer);
+            let mut band = block.rows(rows.clone());
+            if plan.packs_left {
+                band.left = pack::left::<V>(&band, left_buffer);
+            }
             tile::multiply::<V>(&band, &panels, ahead.as_mut());
+            if rest.columns > 0 {
+                let left = band.left;
+                lone::multiply::<V>(&Product {
+                    left,
+                    ..rest.rows(rows)
+                });
+            }
         }
     }
 }

@@ -23,7 +23,7 @@ pub(super) fn suits<V: Lanes>(product: &Product<V::Element>) -> bool {
 }
 
 /// # Safety
-/// `product` is valid and [`suits`] this, and the processor has the instructions of `V`.
+/// `product` is valid, the terms of each sum are contiguous, and the processor has the instructions of `V`.
 pub(super) unsafe fn multiply<V: Lanes>(product: &Product<V::Element>) {
     let grouped = product.columns / COLUMNS * COLUMNS;
     // SAFETY: Every group of columns lies within the product.

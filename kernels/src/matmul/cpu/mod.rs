@@ -2,13 +2,14 @@
 //!
 //! [`batch`] checks the operands, and [`split`] divides the work between threads. Each thread then
 //! runs [`dot`] or [`blocked`], which feeds the micro-kernel in [`tile`] and has [`pack`] rearrange
-//! operands where that pays. [`lookahead`] fetches what comes next meanwhile. Half types pass
-//! through [`widened`] first. Only [`lanes`] names instructions.
+//! operands where that pays. [`lookahead`] fetches what comes next meanwhile, and [`lone`] takes a
+//! last column or two. Half types pass through [`widened`] first. Only [`lanes`] names instructions.
 
 mod batch;
 mod blocked;
 mod dot;
 mod lanes;
+mod lone;
 mod lookahead;
 mod pack;
 mod product;

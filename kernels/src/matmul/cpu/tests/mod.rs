@@ -73,6 +73,27 @@ fn several_blocks_and_parts_along_each_axis() {
 }
 
 #[test]
+fn a_column_or_two_past_the_last_vector() {
+    // Alone, after narrow and full panels, beside a packed left operand, and as a block of their own.
+    let sizes = [
+        (24, 32, 2),
+        (25, 35, 17),
+        (65, 65, 65),
+        (50, 47, 66),
+        (31, 401, 130),
+        (47, 384, 257),
+    ];
+    let mut biases = [None, Some(1), Some(3), Some(1)].into_iter().cycle();
+    for (rows, depth, columns) in sizes {
+        for left in Order::ALL.map(|order| order.layout(rows, depth)) {
+            for right in [Rows, Columns].map(|order| order.layout(depth, columns)) {
+                check(left, right, biases.next().unwrap(), &[1, 2]);
+            }
+        }
+    }
+}
+
+#[test]
 fn batches() {
     // Contiguous, repeated, repeated along one axis, and with the batch axes inside the rows.
     let lefts = |rows| {
