@@ -18,6 +18,8 @@ use crate::cpu::scratch::tiles;
 const VECTORS: usize = 2;
 /// The most terms that are summed in registers.
 const MAX_DEPTH: usize = 384;
+/// Wide vectors sum fewer, so that a panel leaves room for the windows in the first-level cache.
+const PANEL_BYTES: usize = 24 << 10;
 /// The size of a block of the right operand, which stays in the second-level cache.
 const BLOCK_BYTES: usize = 192 << 10;
 /// The vectors in a run of one column: enough to hide the latency of a multiply-add.
@@ -157,8 +159,9 @@ unsafe fn multiply_in_tiles<V: Lanes>(mut product: Tabled<'_, V::Element>) {
     assert!(width == panels * panel && product.output.len() == product.rows.len() * width);
     assert!(product.start.is_none_or(|start| start.len() == width));
 
-    let step = depth.div_ceil(depth.div_ceil(MAX_DEPTH));
-    let together = BLOCK_BYTES / (step * panel * size_of::<V::Element>());
+    let term_bytes = panel * size_of::<V::Element>();
+    let step = depth.div_ceil(depth.div_ceil(MAX_DEPTH.min(PANEL_BYTES / term_bytes)));
+    let together = BLOCK_BYTES / (step * term_bytes);
     let columns = columns_in_tiles::<V>(&product);
     for column in columns..product.columns {
         for terms in tiles(0..depth, step) {

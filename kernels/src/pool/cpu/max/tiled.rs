@@ -70,27 +70,34 @@ impl Boxes {
         winners: &[u8],
         gradient: &mut [T],
     ) {
-        let Axis {
-            size: width,
-            results,
-            ..
-        } = self.axes[2];
-        let len = if self.are_in_a_row::<HEIGHT>() {
-            upstream.len()
-        } else {
-            results
-        };
-        // The zeros are still in the cache when the winners land on them.
-        gradient.fill(T::ZERO);
-        let lines = upstream.chunks(len).zip(winners.chunks(len));
-        for ((upstream, winners), start) in lines.zip(self.bands::<HEIGHT>(gradient.len())) {
-            let band = &mut gradient[start..];
+        if self.are_in_a_row::<HEIGHT>() {
+            // The zeros are still in the cache when the winners land on them.
+            gradient.fill(T::ZERO);
             for (at, (&value, &winner)) in upstream.iter().zip(winners).enumerate() {
-                let (row, column) = match usize::from(winner) {
-                    tap if HEIGHT == 1 => (0, tap),
-                    tap => (tap / WIDTH, tap % WIDTH),
-                };
-                band[row * width + at * WIDTH + column] = value;
+                gradient[at * WIDTH + usize::from(winner)] = value;
+            }
+            return;
+        }
+        let (across, count) = (self.axes[2], upstream.len());
+        // For the edges that no box covers.
+        if !self.axes.iter().all(Axis::is_tiled) {
+            gradient.fill(T::ZERO);
+        }
+        // As above, each row of the boxes is first one long line.
+        let (mut joined, len) = (Scratch::new(count * WIDTH), across.results * WIDTH);
+        for row in 0..HEIGHT {
+            let boxes = joined.as_chunks_mut::<WIDTH>().0.iter_mut();
+            for ((taps, &value), &winner) in boxes.zip(upstream).zip(winners) {
+                for (column, tap) in taps.iter_mut().enumerate() {
+                    let wins = u32::from(winner) == (row * WIDTH + column) as u32;
+                    *tap = if wins { value } else { T::ZERO };
+                }
+            }
+            for (line, start) in joined
+                .chunks_exact(len)
+                .zip(self.bands::<HEIGHT>(gradient.len()))
+            {
+                copy_line(line, &mut gradient[start + row * across.size..][..len]);
             }
         }
     }
