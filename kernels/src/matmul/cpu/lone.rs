@@ -42,16 +42,13 @@ pub(super) unsafe fn pack<T: Copy>(block: &Product<T>, buffer: &mut [T]) -> Matr
 pub(super) unsafe fn multiply<V: Lanes>(band: &Product<V::Element>) {
     let mut sums: [V::Element; BAND_ROWS] = bytemuck::Zeroable::zeroed();
     for column in 0..band.columns {
-        let as_row = Product {
-            rows: 1,
-            depth: band.depth,
-            columns: band.rows,
-            left: band.right.starting_at(0, column).transposed(),
-            right: band.left.transposed(),
+        let into_sums = Product {
             addend: None,
             output: sums.as_mut_ptr(),
-            output_stride: BAND_ROWS,
+            output_stride: 1,
+            ..band.columns(column..column + 1)
         };
+        let as_row = into_sums.column_as_row().expect("`sums` is contiguous");
         // SAFETY: That is the transpose of one column, which `sums` has room for.
         unsafe {
             match band.left.column_stride {

@@ -73,6 +73,7 @@ impl Boxes {
         if self.are_in_a_row::<HEIGHT>() {
             // The zeros are still in the cache when the winners land on them.
             gradient.fill(T::ZERO);
+            // Over `as_chunks_mut`, this loop takes three times as long on some processors.
             for (at, (&value, &winner)) in upstream.iter().zip(winners).enumerate() {
                 gradient[at * WIDTH + usize::from(winner)] = value;
             }
